@@ -142,9 +142,9 @@ pub fn write<'local>(
     memories: JObjectArray<'local>,
     layouts: JIntArray<'local>,
 ) {
-    let transfers = Transfers { memories, layouts };
     with_state(env, handle, |env, State { interpreter, .. }| {
-        let transfer = transfers.get(env, 0)?;
+        let transfers = Transfers::new(env, memories, &layouts, 1)?;
+        let transfer = transfers.get(0)?;
         transfer.copy_to(env, interpreter.tensor_bytes_mut(subgraph as usize, transfer.tensor)?)
     })
 }
@@ -159,9 +159,9 @@ pub fn read<'local>(
     memories: JObjectArray<'local>,
     layouts: JIntArray<'local>,
 ) {
-    let transfers = Transfers { memories, layouts };
     with_state(env, handle, |env, State { interpreter, .. }| {
-        let transfer = transfers.get(env, 0)?;
+        let transfers = Transfers::new(env, memories, &layouts, 1)?;
+        let transfer = transfers.get(0)?;
         transfer.copy_from(env, interpreter.tensor(subgraph as usize, transfer.tensor)?.bytes)
     })
 }
@@ -196,10 +196,11 @@ pub fn run<'local>(
     first_output: jint,
     end: jint,
 ) -> jint {
-    let (transfers, subgraph) = (Transfers { memories, layouts }, subgraph as usize);
+    let subgraph = subgraph as usize;
     with_state(env, handle, |env, State { interpreter, last_run }| {
+        let transfers = Transfers::new(env, memories, &layouts, end)?;
         for index in 0..first_output {
-            let input = transfers.get(env, index)?;
+            let input = transfers.get(index)?;
             input.copy_to(env, interpreter.tensor_bytes_mut(subgraph, input.tensor)?)?;
         }
 
@@ -208,7 +209,7 @@ pub fn run<'local>(
         *last_run = start.elapsed();
 
         for index in first_output..end {
-            let output = transfers.get(env, index)?;
+            let output = transfers.get(index)?;
             let bytes = interpreter.tensor(subgraph, output.tensor)?.bytes;
             if bytes.len() != output.byte_len() {
                 return Ok(index - first_output);

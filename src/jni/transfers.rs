@@ -3,8 +3,9 @@
 use std::ptr;
 
 use jni::Env;
-use jni::objects::{JByteArray, JByteBuffer, JIntArray, JObject, JObjectArray, ReleaseMode};
-use jni::sys::jint;
+use jni::objects::{JByteArray, JIntArray, JObjectArray, ReleaseMode};
+use jni::sys::{JNIEnv, JNINativeInterface__1_4, jint, jobject};
+use smallvec::SmallVec;
 
 use super::exception::{Exception, Result};
 use crate::graph::TensorId;
@@ -12,11 +13,14 @@ use crate::graph::TensorId;
 /// How many ints describe one transfer.
 const FIELDS: usize = 5;
 
+/// Every native call may make this many local references without freeing any.
+const FREE_REFERENCES: usize = 16;
+
 /// A list of copies. Each memory is a direct buffer or a primitive array, and its layout truthfully
 /// says which, and how large its elements are. Offsets and counts are checked here.
 pub(super) struct Transfers<'a> {
-    pub memories: JObjectArray<'a>,
-    pub layouts: JIntArray<'a>,
+    memories: JObjectArray<'a>,
+    layouts: SmallVec<[[jint; FIELDS]; FREE_REFERENCES]>,
 }
 
 /// One copy between a tensor and a range of Java memory.
@@ -30,10 +34,42 @@ pub(super) struct Transfer<'a> {
     count: usize,
 }
 
-impl Transfers<'_> {
-    pub fn get(&self, env: &Env, index: jint) -> Result<Transfer<'_>> {
-        let mut layout = [0; FIELDS];
-        self.layouts.get_region(env, index.saturating_mul(FIELDS as jint), &mut layout)?;
+/// The JNI functions themselves. The crate's wrappers ask for a pending exception before and after
+/// each, and those trips into the JVM would take most of the time of a small run.
+fn raw(env: &Env) -> (*mut JNIEnv, &'static JNINativeInterface__1_4) {
+    // SAFETY: an `Env` points to the functions of a JVM that has at least this version of JNI.
+    // They last as long as the process.
+    (env.get_raw(), unsafe { &(**env.get_raw()).v1_4 })
+}
+
+impl<'a> Transfers<'a> {
+    /// The first `count` of a list.
+    pub fn new(
+        env: &Env,
+        memories: JObjectArray<'a>,
+        ints: &JIntArray,
+        count: jint,
+    ) -> Result<Self> {
+        if memories.is_null() || ints.is_null() {
+            return Err(jni::errors::Error::NullPtr("a list of transfers").into());
+        }
+        let mut layouts = SmallVec::from_elem([0; FIELDS], count.max(0) as usize);
+        let (slots, (raw_env, functions)) = (layouts.as_flattened_mut(), raw(env));
+        // SAFETY: there are as many slots as are asked for, and the JVM checks the array's length.
+        unsafe {
+            let len = slots.len() as jint;
+            (functions.GetIntArrayRegion)(raw_env, ints.as_raw(), 0, len, slots.as_mut_ptr());
+        }
+        if env.exception_check() {
+            return Err(jni::errors::Error::JavaException.into());
+        }
+        Ok(Self { memories, layouts })
+    }
+
+    pub fn get(&self, index: jint) -> Result<Transfer<'_>> {
+        let layout = self.layouts.get(index as usize);
+        let layout = layout
+            .ok_or_else(|| Exception::illegal_argument(format!("There is no transfer {index}.")))?;
         let [tensor, is_array, element_size, offset, count] = layout.map(|field| field as usize);
         let (memories, index, is_array) = (&self.memories, index as usize, is_array != 0);
         Ok(Transfer { memories, index, tensor, is_array, element_size, offset, count })
@@ -81,22 +117,37 @@ impl Transfer<'_> {
         if self.count == 0 {
             return Ok(());
         }
-        let memory: JObject = self.memories.get_element(env, self.index)?;
+        let (raw_env, functions) = raw(env);
+        // SAFETY: the array is not null. If the index is past it, the result is null, and the
+        // exception that is then pending reaches Java without another call.
+        let memory: jobject = unsafe {
+            (functions.GetObjectArrayElement)(raw_env, self.memories.as_raw(), self.index as jint)
+        };
+        if memory.is_null() {
+            return Err(jni::errors::Error::NullPtr("a transfer's memory").into());
+        }
         if self.is_array {
             // SAFETY: the layout says that it is a primitive array, and the JNI calls for critical
             // access and for the length are the same whatever the type of its elements.
-            let array = unsafe { JByteArray::from_raw(env, memory.as_raw()) };
+            let array = unsafe { JByteArray::from_raw(env, memory) };
             // SAFETY: `copy` only copies, so nothing calls Java or blocks while the array is held.
             let mut elements = unsafe { array.get_elements_critical(env, mode)? };
             let capacity = elements.len();
             copy(self.start_within(elements.as_mut_ptr().cast(), capacity)?);
         } else {
-            // SAFETY: the two calls below accept any object, and fail unless it is a direct buffer.
-            let buffer = unsafe { JByteBuffer::from_raw(env, memory.as_raw()) };
-            let capacity = env.get_direct_buffer_capacity(&buffer)?;
-            copy(self.start_within(env.get_direct_buffer_address(&buffer)?, capacity)?);
+            // SAFETY: both accept any object and throw nothing. The address is null unless it is a
+            // direct buffer.
+            let (base, capacity) = unsafe {
+                let base = (functions.GetDirectBufferAddress)(raw_env, memory);
+                (base, (functions.GetDirectBufferCapacity)(raw_env, memory))
+            };
+            let capacity = if base.is_null() { 0 } else { capacity.max(0) as usize };
+            copy(self.start_within(base.cast(), capacity)?);
         }
-        env.delete_local_ref(memory);
+        if self.index >= FREE_REFERENCES / 2 {
+            // SAFETY: it is a local reference, and is not used again.
+            unsafe { (functions.DeleteLocalRef)(raw_env, memory) };
+        }
         Ok(())
     }
 

@@ -113,6 +113,7 @@ fn time(bencher: Bencher, Case(isa, layer): Case, kind: FilterKind, data: Data) 
             bias: &[],
             input: InputKind::I8,
             input_zero_point: 0,
+            zero_points: super::conv::ZeroPoints::Fixed,
         }),
         _ => Weights::Floats { values, bias: &[] },
     };
@@ -124,7 +125,7 @@ fn time(bencher: Bencher, Case(isa, layer): Case, kind: FilterKind, data: Data) 
     input.fill_with(|| if data == Data::HalfZeroFloats && rng.bool() { 0.0 } else { rng.f32() });
     let input = Input {
         bytes: &bytemuck::cast_slice(&input)[..input.len() * element_bytes],
-        padding: &|_| 0,
+        zero_point: &|_| 0,
     };
     let mut output =
         AlignedBytes::zeroed(window.output_pixels() * outputs * element_bytes).unwrap();

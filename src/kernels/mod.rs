@@ -17,6 +17,7 @@ mod isa;
 pub(crate) mod math;
 pub(crate) mod matmul;
 pub(crate) mod normalize;
+mod prefetch;
 mod product;
 pub(crate) mod recurrent;
 pub(crate) mod rescale;

@@ -16,15 +16,18 @@ pub(crate) enum Format {
     BytePairs,
     /// Four `u8` activations and four `i8` weights.
     Quads,
+    /// The same, where each pair of activations sums to at most 255. Half a word's products then
+    /// fit 16 bits, which some CPUs multiply faster.
+    SmallQuads,
 }
 
 impl Format {
     /// The activations in one word.
-    pub fn group(self) -> usize {
+    pub const fn group(self) -> usize {
         match self {
             Self::Floats => 1,
             Self::WidePairs | Self::BytePairs => 2,
-            Self::Quads => 4,
+            Self::Quads | Self::SmallQuads => 4,
         }
     }
 
@@ -109,18 +112,24 @@ impl<S: Simd> Product<S> for FloatProduct {
 }
 
 /// `GROUP` integers to a word, with weights of `WEIGHT_BYTES` for each word.
-pub(super) struct IntegerProduct<const GROUP: usize, const WEIGHT_BYTES: usize>;
+pub(super) struct IntegerProduct<
+    const GROUP: usize,
+    const WEIGHT_BYTES: usize,
+    const SMALL: bool = false,
+>;
 
 pub(super) type WidePairProduct = IntegerProduct<2, 4>;
 pub(super) type BytePairProduct = IntegerProduct<2, 2>;
 pub(super) type QuadProduct = IntegerProduct<4, 4>;
+pub(super) type SmallQuadProduct = IntegerProduct<4, 4, true>;
 
-impl<S: Simd, const GROUP: usize, const WEIGHT_BYTES: usize> Product<S>
-    for IntegerProduct<GROUP, WEIGHT_BYTES>
+impl<S: Simd, const GROUP: usize, const WEIGHT_BYTES: usize, const SMALL: bool> Product<S>
+    for IntegerProduct<GROUP, WEIGHT_BYTES, SMALL>
 {
     const FORMAT: Format = match (GROUP, WEIGHT_BYTES) {
         (2, 4) => Format::WidePairs,
         (2, 2) => Format::BytePairs,
+        _ if SMALL => Format::SmallQuads,
         _ => Format::Quads,
     };
 
@@ -140,6 +149,7 @@ impl<S: Simd, const GROUP: usize, const WEIGHT_BYTES: usize> Product<S>
     fn add_products(sum: S::I32, inputs: S::I32, weights: S::I32) -> S::I32 {
         match GROUP {
             2 => sum.add_pair_products(inputs, weights),
+            _ if SMALL => sum.add_small_quad_products(inputs, weights),
             _ => sum.add_quad_products(inputs, weights),
         }
     }

@@ -19,16 +19,13 @@ pub(crate) struct ByteRescale {
 
 impl ByteRescale {
     pub fn new(scales: &[f32], output: ByteOutput) -> Result<Self> {
-        let ByteOutput { is_signed, zero_point, bounds: range } = output;
         let mut cycled = zeroed_vec(scales.len() + 4 * MAX_LANES)?;
         cycled.iter_mut().zip(scales.iter().cycle()).for_each(|(slot, &scale)| *slot = scale);
-        let flip = if is_signed { 0 } else { 0x80 };
-        let signed = |stored: i32| (stored as u8 ^ flip) as i8;
         Ok(Self {
             channels: scales.len(),
             scales: cycled,
-            highest: (range.1 - zero_point) as f32,
-            narrowing: Narrowing { zero_point: signed(zero_point), lowest: signed(range.0), flip },
+            highest: (output.bounds.1 - output.zero_point) as f32,
+            narrowing: output.narrowing(),
         })
     }
 
@@ -48,18 +45,24 @@ impl ByteRescale {
     #[inline(always)]
     fn vectorized<S: Simd>(&self, simd: S, mut channel: usize, sums: &[i32], results: &mut [u8]) {
         let (width, channels, narrowing) = (4 * S::LANES, self.channels, self.narrowing);
-        let (advance, highest) = (width % channels, simd.splat(self.highest));
-        let mut sums = sums.chunks_exact(width);
-        let mut results = results.chunks_exact_mut(width);
-        for (sums, results) in (&mut sums).zip(&mut results) {
-            let steps = scale(simd, sums, &self.scales[channel..][..width], highest);
+        let (scales, highest, len) = (&self.scales[..], simd.splat(self.highest), sums.len());
+        if len < width {
+            let steps = scale(simd, sums, &scales[channel..][..width], highest);
+            return simd.store_narrowed(results, steps, narrowing);
+        }
+        let advance = if width < channels { width } else { width % channels };
+        for (sums, results) in sums.chunks_exact(width).zip(results.chunks_exact_mut(width)) {
+            let steps = scale(simd, sums, &scales[channel..][..width], highest);
             simd.store_narrowed(results, steps, narrowing);
             channel += advance;
             channel -= if channel >= channels { channels } else { 0 };
         }
-        if !sums.remainder().is_empty() {
-            let steps = scale(simd, sums.remainder(), &self.scales[channel..][..width], highest);
-            simd.store_narrowed(results.into_remainder(), steps, narrowing);
+        if !len.is_multiple_of(width) {
+            // The last vectors overlap the ones before them, which is cheaper than masking.
+            let channel = (channel + len % width + channels - advance) % channels;
+            let steps =
+                scale(simd, &sums[len - width..][..width], &scales[channel..][..width], highest);
+            simd.store_narrowed(&mut results[len - width..][..width], steps, narrowing);
         }
     }
 }
@@ -77,8 +80,7 @@ fn scale<S: Simd>(simd: S, sums: &[i32], scales: &[f32], highest: S::F32) -> [S:
 
 #[inline(always)]
 fn load_sums<S: Simd>(simd: S, sums: &[i32]) -> S::I32 {
-    // SAFETY: both types have four bytes, and any bits are valid for either.
-    simd.load(unsafe { std::slice::from_raw_parts(sums.as_ptr().cast(), sums.len()) }).to_bits()
+    simd.load(bytemuck::cast_slice(sums)).to_bits()
 }
 
 /// Sums to 16-bit values: `(sum * multiplier + addend) >> shift`, clamped. None of it may overflow.

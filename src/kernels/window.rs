@@ -68,6 +68,15 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    /// Whether there is one window, which covers each input pixel in order and no padding.
+    pub fn is_whole_input(&self) -> bool {
+        let covers = |axis: &Axis| {
+            let is_dense = axis.dilation == 1 || axis.taps == 1;
+            axis.output == 1 && axis.padding == 0 && axis.taps == axis.input && is_dense
+        };
+        self.batch == 1 && covers(&self.y) && covers(&self.x)
+    }
+
     pub fn input_pixels(&self) -> usize {
         self.batch * self.y.input * self.x.input
     }

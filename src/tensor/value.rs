@@ -281,7 +281,9 @@ impl Tensor {
         self.bytes.set_len(value.bytes.len())?;
         self.bytes.copy_from_slice(value.bytes);
         self.element_type = value.info.element_type;
-        value.shape.clone_into(&mut self.shape);
+        if self.shape.iter().ne(value.shape) {
+            value.shape.clone_into(&mut self.shape);
+        }
         Ok(())
     }
 

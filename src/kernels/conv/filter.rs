@@ -58,6 +58,17 @@ pub(crate) struct IntegerWeights<'a> {
     pub bias: &'a [i32],
     pub input: InputKind,
     pub input_zero_point: i32,
+    pub zero_points: ZeroPoints,
+}
+
+/// Where an input's true zero points come from. Unless they are fixed, the caller allows for them
+/// after the sums are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ZeroPoints {
+    Fixed,
+    PerImage,
+    /// Only for pointwise layers.
+    PerPixel,
 }
 
 impl IntegerWeights<'_> {

@@ -15,7 +15,7 @@ mod winograd;
 
 pub(crate) use block::pays_as_block;
 pub(crate) use choice::{Convolution, FilterKind, PackedFilter};
-pub(crate) use filter::{Filter, FilterShape, IntegerWeights, Weights, swap_axes};
+pub(crate) use filter::{Filter, FilterShape, IntegerWeights, Weights, ZeroPoints, swap_axes};
 
 use super::{Axis, Window};
 
@@ -42,8 +42,8 @@ impl InputKind {
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     pub bytes: &'a [u8],
-    /// The stored value that padding has in an image.
-    pub padding: &'a (dyn Fn(usize) -> i32 + Sync),
+    /// The stored value that means zero in an image, or [in a pixel](ZeroPoints::PerPixel).
+    pub zero_point: &'a (dyn Fn(usize) -> i32 + Sync),
 }
 
 /// Takes the index of a run's first element in the whole output, the run's integer sums, and the

@@ -41,6 +41,20 @@ impl Partition {
         Self { window: *window, line_parts, column_parts }
     }
 
+    /// The same or slightly smaller regions, in a number that `threads` can share evenly.
+    pub fn shared_by(mut self, threads: usize) -> Self {
+        let Window { y, x, .. } = self.window;
+        if self.count().is_multiple_of(threads) {
+            return self;
+        }
+        if y.output == 1 {
+            self.column_parts = self.column_parts.next_multiple_of(threads).min(x.output);
+        } else {
+            self.line_parts = self.line_parts.next_multiple_of(threads).min(y.output);
+        }
+        self
+    }
+
     pub fn count(&self) -> usize {
         self.window.batch * self.line_parts * self.column_parts
     }
@@ -52,6 +66,11 @@ impl Partition {
     }
 
     pub fn region(&self, index: usize) -> Region {
+        if self.count() == 1 {
+            // Divisions would show in the time of a tiny step.
+            let Window { y, x, .. } = self.window;
+            return Region { image: 0, lines: 0..y.output, columns: 0..x.output };
+        }
         let (strip, column_part) = (index / self.column_parts, index % self.column_parts);
         Region {
             image: strip / self.line_parts,

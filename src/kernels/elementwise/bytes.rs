@@ -26,16 +26,21 @@ impl ByteOutput {
         steps.saturating_add(self.zero_point).max(self.bounds.0).min(self.bounds.1) as u8
     }
 
-    /// Like [`narrow`](Self::narrow), for as many of the `4 * LANES` values as fit in `slots`.
+    /// What [`narrow`](Self::narrow) does, except for the upper bound.
     #[inline(always)]
-    pub fn store<S: Simd>(self, simd: S, slots: &mut [u8], [a, b, c, d]: [S::I32; 4]) {
+    pub fn narrowing(self) -> Narrowing {
         let offset = if self.is_signed { 0 } else { 128 };
-        let narrowing = Narrowing {
+        Narrowing {
             zero_point: (self.zero_point - offset) as i8,
             lowest: (self.bounds.0 - offset) as i8,
             flip: offset as u8,
-        };
-        let most = simd.splat_int(self.bounds.1 - self.zero_point);
+        }
+    }
+
+    /// Like [`narrow`](Self::narrow), for as many of the `4 * LANES` values as fit in `slots`.
+    #[inline(always)]
+    pub fn store<S: Simd>(self, simd: S, slots: &mut [u8], [a, b, c, d]: [S::I32; 4]) {
+        let (narrowing, most) = (self.narrowing(), simd.splat_int(self.bounds.1 - self.zero_point));
         simd.store_narrowed(slots, [a.min(most), b.min(most), c.min(most), d.min(most)], narrowing);
     }
 }

@@ -4,6 +4,9 @@ use super::sources::map_blocks;
 use crate::kernels::simd::Simd;
 use crate::kernels::{Isa, with_simd};
 
+/// Fewer bytes are looked up one by one sooner than a table is set up for vectors.
+const LEAST_VECTOR_BYTES: usize = 32;
+
 /// The result for each input byte. An `i8` is looked up by its bits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Table(pub [u8; 256]);
@@ -24,6 +27,12 @@ impl Table {
     }
 
     fn enter(&self, isa: Isa, input: Option<&[u8]>, output: &mut [u8]) {
+        if output.len() < LEAST_VECTOR_BYTES {
+            if let Some(input) = input {
+                output.copy_from_slice(input);
+            }
+            return output.iter_mut().for_each(|byte| *byte = self.get(*byte));
+        }
         with_simd!(isa, simd => {
             // A copy cannot alias the output, so it may stay in registers.
             let table = self.0;

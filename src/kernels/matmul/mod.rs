@@ -4,6 +4,7 @@
 //! is why results do not depend on how a product is cut into tasks.
 
 mod batched;
+mod excess;
 mod panels;
 mod sparse;
 mod tile;
@@ -14,10 +15,13 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 pub(crate) use batched::{BatchProduct, MatrixPair};
+pub(crate) use excess::{Excess, add_excess};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};
 pub(crate) use sparse::{can_skip_zeros, mask_count};
 
-use super::product::{BytePairProduct, FloatProduct, QuadProduct, WidePairProduct};
+use super::product::{
+    BytePairProduct, FloatProduct, QuadProduct, SmallQuadProduct, WidePairProduct,
+};
 use super::simd::Simd;
 use super::threads::SharedOutput;
 use super::{Bounds, Format, Isa, dispatch};
@@ -89,7 +93,8 @@ impl<'a> Rows<'a> {
 
     /// The end of the furthest byte that any row could cover.
     fn reach(&self) -> usize {
-        let last_line = self.count.div_ceil(self.per_line) - 1;
+        let last_line =
+            if self.count <= self.per_line { 0 } else { (self.count - 1) / self.per_line };
         let last_row = self.count.min(self.per_line) - 1;
         let last_segment = self.segments.iter().max().copied().unwrap_or(0);
         (last_line.saturating_mul(self.line_step))
@@ -243,17 +248,28 @@ unsafe fn run<S: Simd>(simd: S, format: Format, job: &tile::Job) {
             Format::Floats => tile::cover::<S, FloatProduct>(simd, job),
             Format::WidePairs => tile::cover::<S, WidePairProduct>(simd, job),
             Format::BytePairs => tile::cover::<S, BytePairProduct>(simd, job),
-            Format::Quads if const { S::TRAITS.has_quad_products } => {
+            Format::Quads
+                if const { S::TRAITS.has_quad_products || S::TRAITS.has_small_quad_products } =>
+            {
                 tile::cover::<S, QuadProduct>(simd, job);
             }
-            Format::Quads => unreachable!("{} has no quad products", S::TRAITS.name),
+            Format::SmallQuads if const { S::TRAITS.has_small_quad_products } => {
+                tile::cover::<S, SmallQuadProduct>(simd, job);
+            }
+            _ => unreachable!("{} has no products of {format:?}", S::TRAITS.name),
         }
     }
 }
 
 /// Roughly the CPU cycles that this many multiply-adds take.
 pub(crate) fn cycles(isa: Isa, format: Format, macs: usize) -> usize {
-    macs / (isa.lanes().min(8) * (format.group() + 1) * isa.lanes().div_ceil(8).min(format.group()))
+    let (lanes, integer_lanes) = (isa.lanes().min(8), isa.lanes());
+    macs / match format {
+        Format::Floats => 2 * lanes,
+        Format::WidePairs | Format::BytePairs => 3 * integer_lanes,
+        Format::SmallQuads => 4 * integer_lanes,
+        Format::Quads => 5 * integer_lanes,
+    }
 }
 
 #[cfg(test)]

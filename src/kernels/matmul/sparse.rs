@@ -7,7 +7,7 @@
 use super::tile::Job;
 use super::{Layout, Rows};
 use crate::kernels::simd::{Floats, Simd, opaque};
-use crate::kernels::{Format, with_simd};
+use crate::kernels::{Format, prefetch, with_simd};
 
 /// The vectors of sums. Fewer would wait for each other's latency.
 const STRIP_VECTORS: usize = 8;
@@ -169,7 +169,9 @@ unsafe fn add_stretch<S: Simd, const VECTORS: usize>(
             for (row, (start, &mask)) in rows.starts().zip(masks).enumerate() {
                 if row < next_lines {
                     for index in 0..VECTORS {
-                        simd.prefetch(next.wrapping_add(index * job.panel_stride + 64 * row));
+                        prefetch::line_for_reading(
+                            next.wrapping_add(index * job.panel_stride + 64 * row),
+                        );
                     }
                 }
                 // SAFETY: the job covers this row's inputs, the panels' weights and the strip's sums.

@@ -3,7 +3,7 @@
 use super::Rows;
 use crate::kernels::product::Product;
 use crate::kernels::simd::{Simd, opaque};
-use crate::kernels::{Bounds, Format};
+use crate::kernels::{Bounds, Format, prefetch};
 
 /// More rows than this would not leave their pointers in registers.
 const MAX_TILE_ROWS: usize = 8;
@@ -26,16 +26,23 @@ pub(super) struct Job<'a> {
     pub columns: usize,
 }
 
-/// The registers that a tile leaves for its sums: weights, an input, and for pairs two products.
+/// The registers that a tile leaves for its sums: it also holds weights, an input and temporaries.
 const fn registers_for_sums<S: Simd, P: Product<S>>(vectors: usize) -> usize {
-    let has_fused_product = matches!(P::FORMAT, Format::Floats) || S::TRAITS.has_quad_products;
-    S::TRAITS.registers - vectors - if has_fused_product { 1 } else { 3 }
+    let others = match P::FORMAT {
+        Format::Floats => 1,
+        _ if S::TRAITS.has_quad_products => 1,
+        Format::WidePairs | Format::BytePairs => 3,
+        Format::SmallQuads => 4,
+        // Weights and inputs are each split in two.
+        Format::Quads => vectors + 4,
+    };
+    S::TRAITS.registers.saturating_sub(vectors + others)
 }
 
 /// The tallest tile of this many vectors that stays in registers.
 const fn max_rows<S: Simd, P: Product<S>>(vectors: usize) -> usize {
     let rows = registers_for_sums::<S, P>(vectors) / vectors;
-    if vectors > 4 {
+    if vectors > 4 || rows == 0 {
         1
     } else if rows < MAX_TILE_ROWS {
         rows
@@ -127,7 +134,7 @@ impl Cursor {
 unsafe fn strip<S: Simd, P: Product<S>, const VECTORS: usize>(simd: S, job: &Job, panel: usize) {
     let rows = job.rows.count;
     let tiles = rows.div_ceil(const { max_rows::<S, P>(VECTORS) });
-    let (short, tall_tiles) = (rows / tiles, rows % tiles);
+    let (short, tall_tiles) = if tiles == 1 { (rows, 0) } else { (rows / tiles, rows % tiles) };
     let strip_bytes = VECTORS * S::LANES * P::FORMAT.weight_bytes();
     let (prefetch, prefetch_step) = match job.rows.upcoming.inputs {
         [] => {
@@ -241,7 +248,7 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
         // SAFETY: the steps visit each word of each segment once, as the job allows.
         unsafe {
             while offset < segment + unrolled_bytes {
-                simd.prefetch(cursor.prefetch);
+                prefetch::line_for_reading(cursor.prefetch);
                 cursor.prefetch = cursor.prefetch.wrapping_add(cursor.prefetch_step);
                 tile.steps::<UNROLL>(simd, &mut offset);
             }
@@ -315,7 +322,7 @@ unsafe fn write<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize>
         let row = cursor.output;
         if const { matches!(P::FORMAT, Format::Floats) } {
             for line in 0..const { (VECTORS * S::LANES).div_ceil(16) } {
-                simd.prefetch(row.wrapping_add(ahead + 16 * line).cast());
+                prefetch::line_for_reading(row.wrapping_add(ahead + 16 * line).cast());
             }
         }
         cursor.output = opaque(row.wrapping_add(job.output_stride)).cast_mut();

@@ -8,7 +8,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Floats, Ints, Narrowing, Simd, Traits, binary_intrinsics};
+use super::{Floats, Ints, LIMITED_BYTES, Narrowing, Simd, Traits, binary_intrinsics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx2(());
@@ -31,8 +31,13 @@ impl Avx2 {
 }
 
 impl Simd for Avx2 {
-    const TRAITS: Traits =
-        Traits { name: "avx2", lanes: 8, registers: 16, has_quad_products: false };
+    const TRAITS: Traits = Traits {
+        name: "avx2",
+        lanes: 8,
+        registers: 16,
+        has_quad_products: false,
+        has_small_quad_products: true,
+    };
 
     type F32 = F32x8;
     type I32 = I32x8;
@@ -105,6 +110,29 @@ impl Simd for Avx2 {
             }
         }
         bytes
+    }
+
+    #[inline(always)]
+    fn small_pair_products(self, unsigned: I32x8, signed: I32x8) -> I32x8 {
+        I32x8(unsafe { _mm256_maddubs_epi16(unsigned.0, signed.0) })
+    }
+
+    #[inline(always)]
+    fn limit_pairs(
+        self,
+        bytes: [u8; LIMITED_BYTES],
+        flip: u8,
+        base: u8,
+    ) -> ([u8; LIMITED_BYTES], u32) {
+        unsafe {
+            let bytes = _mm256_xor_si256(bytemuck::cast(bytes), _mm256_set1_epi8(flip as i8));
+            let base = _mm256_set1_epi8(base as i8);
+            let lowered = _mm256_subs_epu8(bytes, base);
+            let room = _mm256_xor_si256(_mm256_slli_epi16::<8>(lowered), _mm256_set1_epi8(-1));
+            let limited = _mm256_min_epu8(lowered, room);
+            let kept = _mm256_cmpeq_epi8(_mm256_add_epi8(limited, base), bytes);
+            (bytemuck::cast(limited), !_mm256_movemask_epi8(kept) as u32)
+        }
     }
 
     #[inline(always)]
@@ -187,6 +215,15 @@ impl Simd for Avx2 {
             to.cast::<__m256i>().write_unaligned(bytes);
         }
     }
+}
+
+/// The same vector, which the compiler must finish before it starts on what follows. Left alone,
+/// it starts more products than it has registers for.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn in_order(mut values: __m256i) -> __m256i {
+    unsafe { asm!("/* {} */", inout(ymm_reg) values, options(nomem, nostack, preserves_flags)) };
+    values
 }
 
 impl Floats<Avx2> for F32x8 {
@@ -291,6 +328,15 @@ impl Ints<Avx2> for I32x8 {
         // Settled, or the compiler regroups a chain of these additions and runs out of registers.
         let sum = self.add(Self(unsafe { _mm256_madd_epi16(a.0, b.0) }));
         Avx2(()).settle(sum.as_float_bits()).to_bits()
+    }
+
+    #[inline(always)]
+    fn add_small_quad_products(self, unsigned: Self, signed: Self) -> Self {
+        unsafe {
+            let halves = Self(_mm256_maddubs_epi16(unsigned.0, signed.0));
+            let sum = self.add(Self(_mm256_madd_epi16(halves.0, _mm256_set1_epi16(1))));
+            Self(in_order(sum.0))
+        }
     }
 
     /// Even and odd bytes go separately, because `vpmaddubsw` would saturate.

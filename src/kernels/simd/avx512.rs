@@ -36,8 +36,13 @@ fn first_lanes(count: usize) -> __mmask16 {
 }
 
 impl Simd for Avx512 {
-    const TRAITS: Traits =
-        Traits { name: "avx512", lanes: 16, registers: 32, has_quad_products: true };
+    const TRAITS: Traits = Traits {
+        name: "avx512",
+        lanes: 16,
+        registers: 32,
+        has_quad_products: true,
+        has_small_quad_products: false,
+    };
 
     type F32 = F32x16;
     type I32 = I32x16;

@@ -17,6 +17,9 @@ pub(crate) use {avx2::Avx2, avx512::Avx512};
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// The bytes that [`Simd::limit_pairs`] takes at once.
+pub(crate) const LIMITED_BYTES: usize = 32;
+
 /// Loads as a vector in which each lane holds its own index.
 pub(crate) const LANE_INDICES: [i32; MAX_LANES] =
     [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -31,6 +34,8 @@ pub(crate) struct Traits {
     pub registers: usize,
     /// Whether [`Ints::add_quad_products`] is one instruction.
     pub has_quad_products: bool,
+    /// Whether [`Ints::add_small_quad_products`] beats both that and twice as many pair products.
+    pub has_small_quad_products: bool,
 }
 
 /// How 32-bit results become bytes: add the zero point, saturate to `i8`, raise to `lowest`, and
@@ -91,22 +96,39 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         values
     }
 
-    /// Asks for the cache line at any address to be brought near. It never faults.
-    #[inline(always)]
-    fn prefetch(self, address: *const u8) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 CPU has the instruction, and it accesses nothing.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = address;
-    }
-
     /// Replaces each byte by its entry in `table`.
     #[inline(always)]
     fn look_up(self, table: &[u8; 256], bytes: [u8; 64]) -> [u8; 64] {
         bytes.map(|byte| table[usize::from(byte)])
+    }
+
+    /// In each half of each lane, the sum of the two products of the `u8`s in `unsigned` and the
+    /// `i8`s in `signed`. Each pair of `u8`s must sum to at most 255.
+    #[inline(always)]
+    fn small_pair_products(self, unsigned: Self::I32, signed: Self::I32) -> Self::I32 {
+        let (zero, low) = (self.splat_int(0), self.splat_int(0xffff));
+        let first = zero.add_quad_products(unsigned.and(low), signed);
+        first.and(low).or(zero.add_quad_products(unsigned, signed).sub(first).shl(16))
+    }
+
+    /// Xors each byte with `flip`, takes `base` off, stopping at zero, and lowers the second of each
+    /// pair until the two sum to at most 255.
+    ///
+    /// Also returns a bit for each byte that did not lose exactly `base`.
+    #[inline(always)]
+    fn limit_pairs(
+        self,
+        bytes: [u8; LIMITED_BYTES],
+        flip: u8,
+        base: u8,
+    ) -> ([u8; LIMITED_BYTES], u32) {
+        let bytes = bytes.map(|byte| byte ^ flip);
+        let mut limited = bytes.map(|byte| byte.saturating_sub(base));
+        for [first, second] in limited.as_chunks_mut().0 {
+            *second = (*second).min(u8::MAX - *first);
+        }
+        let bit = |index: usize| u32::from(limited[index] + base != bytes[index]) << index;
+        (limited, (0..LIMITED_BYTES).map(bit).sum())
     }
 
     /// Loads the start of `values`, with zeros in the lanes past its end.
@@ -230,6 +252,12 @@ pub(crate) trait Ints<S: Simd>: Copy {
     /// Adds to each lane the four products of the `u8`s in that lane of `unsigned` and the `i8`s in
     /// that of `signed`.
     fn add_quad_products(self, unsigned: Self, signed: Self) -> Self;
+
+    /// The same, if each pair in `unsigned` sums to at most 255.
+    #[inline(always)]
+    fn add_small_quad_products(self, unsigned: Self, signed: Self) -> Self {
+        self.add_quad_products(unsigned, signed)
+    }
 }
 
 /// The same pointer, about which the optimizer knows nothing. It then keeps the pointer in a

@@ -42,8 +42,13 @@ impl<T: Copy> Lanes<T> {
 }
 
 impl Simd for Portable {
-    const TRAITS: Traits =
-        Traits { name: "portable", lanes: 4, registers: 16, has_quad_products: false };
+    const TRAITS: Traits = Traits {
+        name: "portable",
+        lanes: 4,
+        registers: 16,
+        has_quad_products: false,
+        has_small_quad_products: false,
+    };
 
     type F32 = Lanes<f32>;
     type I32 = Lanes<i32>;

@@ -12,9 +12,9 @@ use crate::Result;
 use crate::tensor::AlignedBytes;
 use pool::{CacheLine, Pool};
 
-/// Work under about this many CPU cycles stays on one thread: waking another and moving the data
-/// between their caches would cost as much as it saves.
-const PARALLEL_CYCLES: usize = 24_000;
+/// Work under about this many CPU cycles stays on one thread: handing it over would cost as much as
+/// it saves. Any higher, and a small step between two large ones would gather and scatter their data.
+const PARALLEL_CYCLES: usize = 8_000;
 
 /// Work is cut into tasks of at least this many cycles, and at most this many for each thread. With
 /// several, a thread that starts late or shares its core holds nobody up for long.
@@ -86,14 +86,14 @@ impl Threads {
         scratch_bytes: usize,
         task: &(dyn Fn(usize, &mut [u8]) + Sync),
     ) -> Result<()> {
-        self.reserve(scratch_bytes)?;
-        if count <= 1 || self.worth_using(cycles) == 1 {
-            let scratch = self.scratch[0].get_mut().unwrap_or_else(PoisonError::into_inner);
+        let is_serial = count <= 1 || self.worth_using(cycles) == 1;
+        let scratch = self.scratch(scratch_bytes)?;
+        if is_serial {
             (0..count).for_each(|index| task(index, scratch));
             return Ok(());
         }
-        let scratch = &self.scratch;
-        self.pool.run(count, &|thread, index| {
+        let scratch = &self.scratch[..];
+        self.pool.run(count, &move |thread, index| {
             task(index, &mut scratch[thread].lock().unwrap_or_else(PoisonError::into_inner));
         });
         Ok(())
@@ -120,7 +120,9 @@ impl Threads {
         })
     }
 
-    fn reserve(&mut self, bytes: usize) -> Result<()> {
+    /// The calling thread's scratch memory. Every thread's then has at least this many bytes.
+    #[inline]
+    pub fn scratch(&mut self, bytes: usize) -> Result<&mut [u8]> {
         // Whole cache lines can be viewed as any element type.
         let bytes = bytes.max(1).checked_next_multiple_of(64).unwrap_or(usize::MAX);
         if bytes > self.scratch_len {
@@ -129,7 +131,7 @@ impl Threads {
             }
             self.scratch_len = bytes;
         }
-        Ok(())
+        Ok(self.scratch[0].get_mut().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -114,6 +114,10 @@ impl Layer {
         Self::new(node, Ports::USUAL, wiring, window, filter)
     }
 
+    pub fn has_range_per_pixel(&self) -> bool {
+        self.pixels_per_range == 1 && self.window.y.is_pointwise() && self.window.x.is_pointwise()
+    }
+
     /// The step that computes it, with the node's epilogue. Constant weights are packed here.
     pub fn step(self, node: &Prepare, ports: Ports, shape: Shape) -> Result<Step> {
         let epilogue = Epilogue::new(node, &shape, self.activation)?;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::layer::{Layer, Wiring};
 use crate::Result;
 use crate::error::{ensure, invalid};
-use crate::kernels::conv::{InputKind, IntegerWeights};
+use crate::kernels::conv::{InputKind, IntegerWeights, ZeroPoints};
 use crate::kernels::rescale::{ByteRescale, FloatRescale, ShortRescale};
 use crate::ops::fixed_point::Multiplier;
 use crate::tensor::ElementType::{Float16, Float32, Int2, Int4, Int8, Int16, Int32, Int64, UInt8};
@@ -110,7 +110,15 @@ impl<'a> StoredWeights<'a> {
         input_zero_point: i32,
     ) -> Option<IntegerWeights<'_>> {
         let Self::Bytes { ref bytes, flip, offset } = *self else { return None };
-        Some(IntegerWeights { bytes, flip, offset, bias, input, input_zero_point })
+        Some(IntegerWeights {
+            bytes,
+            flip,
+            offset,
+            bias,
+            input,
+            input_zero_point,
+            zero_points: ZeroPoints::Fixed,
+        })
     }
 
     /// A weight, less its zero point.

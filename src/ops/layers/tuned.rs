@@ -12,6 +12,7 @@ use crate::Result;
 use crate::error::invalid;
 use crate::kernels::conv::{
     self, Convolution, Filter, FilterKind, Input, InputKind, Output, PackedFilter, Weights,
+    ZeroPoints,
 };
 use crate::kernels::rescale::{self, DynamicRange, ShortRescale};
 use crate::kernels::{Bounds, Isa, Workspace};
@@ -20,6 +21,7 @@ use crate::tensor::zeroed_vec;
 /// A layer's weights and scales as its kernel needs them.
 pub(super) struct Packed {
     groups: usize,
+    has_range_per_pixel: bool,
     isa: Isa,
     filter: PackedFilter,
     rescale: Rescale,
@@ -50,11 +52,13 @@ impl Packed {
 
     /// Whether it serves a layer after a resize. One that changes the channels changes the groups.
     pub fn suits(&self, layer: &Layer) -> bool {
-        self.groups == layer.filter.groups && self.filter.suits(&layer.window)
+        self.groups == layer.filter.groups
+            && (!self.has_range_per_pixel || layer.has_range_per_pixel())
+            && self.filter.suits(&layer.window)
     }
 
     pub fn new(isa: Isa, layer: &Layer, parameters: Parameters) -> Result<Self> {
-        let groups = layer.filter.groups;
+        let (groups, has_range_per_pixel) = (layer.filter.groups, layer.has_range_per_pixel());
         let pack = |weights| {
             let filter = Filter { shape: layer.filter, weights };
             PackedFilter::new(isa, filter_kind(layer), &filter, &layer.window)
@@ -65,6 +69,7 @@ impl Packed {
                     pack(Weights::Floats { values: &by_output(layer, &weights)?, bias: &bias })?;
                 Ok(Self {
                     groups,
+                    has_range_per_pixel,
                     isa,
                     filter,
                     rescale: Rescale::None,
@@ -78,12 +83,17 @@ impl Packed {
                 let weights =
                     weights.ok_or_else(|| invalid!("Kernels take only 8-bit weights."))?;
                 let bytes = by_output(layer, weights.bytes)?;
-                let filter =
-                    pack(Weights::Integers(conv::IntegerWeights { bytes: &bytes, ..weights }))?;
+                let zero_points = zero_points(layer, &rescale);
+                let filter = pack(Weights::Integers(conv::IntegerWeights {
+                    bytes: &bytes,
+                    zero_points,
+                    ..weights
+                }))?;
                 let short_rescale =
                     if let Rescale::Shorts(wide) = &rescale { wide.as_kernel() } else { None };
                 Ok(Self {
                     groups,
+                    has_range_per_pixel,
                     isa,
                     filter,
                     rescale,
@@ -93,6 +103,14 @@ impl Packed {
                 })
             }
         }
+    }
+}
+
+fn zero_points(layer: &Layer, rescale: &Rescale) -> ZeroPoints {
+    match rescale {
+        Rescale::Floats(_) if layer.has_range_per_pixel() => ZeroPoints::PerPixel,
+        Rescale::Floats(_) => ZeroPoints::PerImage,
+        _ => ZeroPoints::Fixed,
     }
 }
 
@@ -210,7 +228,7 @@ impl Engine {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let (packed, ranges, finishing) = (&*self.packed, &self.ranges[..], self.finishing);
-        let padding =
+        let zero_point =
             |image: usize| ranges.get(image).map_or(packed.input_zero_point, |r| r.zero_point);
         let finish = |first: usize, sums: &[i32], results: &mut [u8]| {
             if !sums.is_empty() {
@@ -220,7 +238,7 @@ impl Engine {
         };
         let output =
             Output { bytes: output, element_bytes: finishing.element_bytes, finish: &finish };
-        self.convolution.run(Input { bytes: input, padding: &padding }, output, workspace)
+        self.convolution.run(Input { bytes: input, zero_point: &zero_point }, output, workspace)
     }
 }
 
@@ -234,7 +252,7 @@ impl Finishing {
         sums: &[i32],
         results: &mut [u8],
     ) {
-        let (isa, channel) = (packed.isa, first % self.channels);
+        let (isa, channel) = (packed.isa, if first == 0 { 0 } else { first % self.channels });
         match &packed.rescale {
             Rescale::Bytes(rescale) => rescale.apply(isa, channel, sums, results),
             Rescale::Shorts(_) if let Some(rescale) = &packed.short_rescale => {

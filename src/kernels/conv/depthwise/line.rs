@@ -27,6 +27,8 @@ pub(super) struct Line<'a> {
     pub rows: &'a [KernelRow],
     pub x: Axis,
     pub bounds: Bounds,
+    /// Whether the output is too large for the caches, so that its next line is worth fetching.
+    pub is_huge: bool,
 }
 
 /// The outputs of an axis whose windows have no padding.

@@ -1,109 +1,30 @@
-//! Depthwise convolution.
-//!
-//! Floats are read in place. Integer lines are staged once, with two or four neighbouring taps in
-//! each word, so that one instruction multiplies them all; the last few lines stay in a ring.
+//! Depthwise convolution. Floats are read in place, and integers from a ring of staged lines.
 
+mod filter;
 mod line;
+mod ring;
+mod single;
 mod sliding;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
+pub(crate) use self::filter::DepthwiseFilter;
+
 use self::line::{KernelRow, Line};
-use super::filter::float_start_values;
+use self::ring::Ring;
 use super::staging::PaddedInput;
-use super::{Filter, Input, InputKind, IntegerWeights, Output, Weights};
+use super::{Input, Output};
 use crate::Result;
-use crate::kernels::simd::{Ints, Simd, Widen};
-use crate::kernels::{Axis, Bounds, Format, Isa, Threads, Window, Workspace, with_simd};
-use crate::tensor::AlignedVec;
+use crate::kernels::{Axis, Bounds, Format, Threads, Window, Workspace, prefetch};
 
 /// Integer sums are finished in batches of whole lines of about this many.
 const SUMS_PER_BATCH: usize = 2048;
 
-/// A depthwise convolution's weights, packed.
-pub(crate) struct DepthwiseFilter {
-    isa: Isa,
-    format: Format,
-    input: InputKind,
-    /// The output channels for each input channel.
-    multiplier: usize,
-    /// Whether the images are single columns. In memory they equal lines, and are treated as such.
-    is_column: bool,
-    /// `[kernel row, word of taps, channel]`, with `tap_step` words for the channels.
-    words: AlignedVec<f32>,
-    tap_step: usize,
-    words_per_row: usize,
-    start: AlignedVec<i32>,
-}
-
-impl DepthwiseFilter {
-    /// Whether it can compute this window: weights that were packed for a column need a column.
-    pub fn suits(&self, window: &Window) -> bool {
-        !self.is_column || window.x == Axis::pointwise(1)
-    }
-
-    pub fn pack(isa: Isa, filter: &Filter, window: &Window) -> Result<Self> {
-        let (mut shape, channels) = (filter.shape, filter.shape.outputs);
-        let is_column = window.x == Axis::pointwise(1);
-        if is_column {
-            std::mem::swap(&mut shape.height, &mut shape.width);
-        }
-        let format = match filter.weights {
-            Weights::Floats { .. } => Format::Floats,
-            Weights::Integers(IntegerWeights {
-                offset: 0,
-                input: InputKind::I8 | InputKind::U8,
-                ..
-            }) if isa.traits().has_quad_products => Format::Quads,
-            Weights::Integers(_) => Format::WidePairs,
-        };
-        // An odd number of cache lines keeps the taps in different cache sets.
-        let tap_step = (channels.div_ceil(16) | 1) * 16;
-        let words_per_row = shape.width.div_ceil(format.group());
-        let mut words = AlignedVec::<f32>::zeroed(shape.height * words_per_row * tap_step)?;
-        for tap in 0..shape.height * shape.width {
-            let (row, column) = (tap / shape.width, tap % shape.width);
-            let word = row * words_per_row + column / format.group();
-            let slots = &mut words[word * tap_step..][..channels];
-            match filter.weights {
-                Weights::Floats { values, .. } => {
-                    slots.copy_from_slice(&values[tap * channels..][..channels])
-                }
-                Weights::Integers(weights) => {
-                    let bits = 32 / format.group();
-                    let (mask, shift) = (u32::MAX >> (32 - bits), column % format.group() * bits);
-                    let slots = cast_slice_mut::<f32, u32>(slots).iter_mut();
-                    for (slot, &byte) in slots.zip(&weights.bytes[tap * channels..]) {
-                        *slot |= (weights.wide(byte) as u32 & mask) << shift;
-                    }
-                }
-            }
-        }
-        let start = match filter.weights {
-            Weights::Floats { bias, .. } => float_start_values(bias, channels)?,
-            Weights::Integers(weights) => weights.start_values(format, channels, |channel| {
-                weights.sum(weights.bytes[channel..].iter().step_by(channels))
-            })?,
-        };
-        let (input, start) = (filter.weights.input(), AlignedVec::copy_of(&start)?);
-        let multiplier = channels / shape.groups;
-        Ok(Self {
-            isa,
-            format,
-            input,
-            multiplier,
-            is_column,
-            words,
-            tap_step,
-            words_per_row,
-            start,
-        })
-    }
-}
+/// An output of this size has left the caches by the time that it is written again.
+const HUGE_BYTES: usize = 6 << 20;
 
 /// A depthwise convolution for one input size.
 pub(crate) struct Depthwise {
@@ -176,6 +97,12 @@ impl Depthwise {
             });
         }
         let channels = self.channels();
+        if single::suits(filter, window) {
+            let sums = &mut cast_slice_mut(threads.scratch(4 * channels)?)[..channels];
+            single::sum(filter, window, input.bytes, sums);
+            finish(0, sums, bytes);
+            return Ok(());
+        }
         let input = PaddedInput { isa: filter.isa, input, kind: filter.input, window, channels };
         let batch_len = (SUMS_PER_BATCH / line_len).max(1) * line_len;
         let scratch_bytes = 4 * (batch_len.next_multiple_of(16) + Ring::words(self));
@@ -190,6 +117,7 @@ impl Depthwise {
                 let mut ring = Ring::new(self, input, memory);
                 let mut line = lines.start;
                 for bytes in bytes.chunks_mut(element_bytes * batch_len) {
+                    prefetch::for_writing(bytes.as_ptr(), bytes.len());
                     let (first, sums) = (line * line_len, &mut sums[..bytes.len() / element_bytes]);
                     for sums in sums.chunks_exact_mut(line_len) {
                         let rows = ring.rows_for(line);
@@ -211,7 +139,15 @@ impl Depthwise {
     }
 
     pub fn cycles(&self) -> usize {
-        (self.window.output_pixels() * self.channels() / 8).saturating_mul(self.window.taps())
+        let Window { y, x, .. } = self.window;
+        // Integers are also staged and rescaled.
+        let others = if self.filter.format == Format::Floats {
+            4
+        } else {
+            8 + 4 * y.stride.min(y.taps) * x.stride.min(x.taps)
+        };
+        (self.window.output_pixels() * self.channels() / 8)
+            .saturating_mul(self.window.taps() + others)
     }
 
     /// Whether [`float_line`](Self::float_line) computes it from consecutive lines of its input.
@@ -247,7 +183,8 @@ impl Depthwise {
     fn compute(&self, input: &[f32], rows: &[KernelRow], output: &mut [f32]) {
         let DepthwiseFilter { isa, format, ref words, tap_step, ref start, .. } = *self.filter;
         let (x, bounds, start) = (self.x, self.bounds, cast_slice(start));
-        let line = Line { input, weights: words, tap_step, start, rows, x, bounds };
+        let is_huge = self.window.output_pixels() * self.channels() > HUGE_BYTES / 4;
+        let line = Line { input, weights: words, tap_step, start, rows, x, bounds, is_huge };
         line.compute(isa, format, output);
     }
 }
@@ -258,104 +195,3 @@ fn repeat_each<T: Pod>(values: &[u8], times: usize, repeated: &mut [u8]) {
 }
 
 type KernelRows = SmallVec<[KernelRow; 16]>;
-
-/// The staged lines that the current window covers. Padded line `n` is in slot `n % extent`.
-struct Ring<'a> {
-    depthwise: &'a Depthwise,
-    input: PaddedInput<'a>,
-    lines: &'a mut [i32],
-    /// One padded line with an activation for each position, before taps are put together.
-    activations: &'a mut [u8],
-    /// The image and the padded lines that were staged last.
-    staged: (usize, Range<usize>),
-}
-
-impl<'a> Ring<'a> {
-    /// Loads and stores run up to a vector past a line.
-    const SLACK: usize = 16;
-
-    fn line_words(depthwise: &Depthwise) -> usize {
-        (depthwise.x.input * depthwise.channels() + Self::SLACK).next_multiple_of(16)
-    }
-
-    fn positions(depthwise: &Depthwise) -> usize {
-        let last_tap = (depthwise.filter.format.group() - 1) * depthwise.window.x.dilation;
-        (depthwise.x.input - 1) * depthwise.word_step + last_tap + 1
-    }
-
-    fn words(depthwise: &Depthwise) -> usize {
-        let activations = Self::positions(depthwise) * depthwise.channels() + Self::SLACK;
-        depthwise.window.y.extent() * Self::line_words(depthwise) + activations.div_ceil(2)
-    }
-
-    fn new(depthwise: &'a Depthwise, input: PaddedInput<'a>, memory: &'a mut [i32]) -> Self {
-        let (lines, rest) =
-            memory.split_at_mut(depthwise.window.y.extent() * Self::line_words(depthwise));
-        Self { depthwise, input, lines, activations: cast_slice_mut(rest), staged: (0, 0..0) }
-    }
-
-    /// Stages what an output line, counted through the batch, needs and does not have yet.
-    fn rows_for(&mut self, line: usize) -> KernelRows {
-        let (depthwise, y) = (self.depthwise, self.depthwise.window.y);
-        let (image, top) = (line / y.output, line % y.output * y.stride);
-        let (extent, line_words) = (y.extent(), Self::line_words(depthwise));
-        let first_new = if image == self.staged.0 { top.max(self.staged.1.end) } else { top };
-        for padded_line in first_new..top + extent {
-            self.stage(image, padded_line, padded_line % extent * line_words);
-        }
-        self.staged = (image, top..top + extent);
-        let row = |tap| depthwise.kernel_row(tap, (top + tap * y.dilation) % extent * line_words);
-        (0..y.taps).map(row).collect()
-    }
-
-    fn stage(&mut self, image: usize, line: usize, slot: usize) {
-        let depthwise = self.depthwise;
-        let (isa, format) = (depthwise.filter.isa, depthwise.filter.format);
-        let positions = 0..Self::positions(depthwise);
-        self.input.stage(image, line..line + 1, positions, format, self.activations, 0);
-        let (activations, words) =
-            (&*self.activations, &mut self.lines[slot..][..Self::line_words(depthwise)]);
-        with_simd!(isa, simd => match format {
-            Format::Quads => group_taps::<_, u8, 4>(simd, depthwise, activations, words),
-            _ => group_taps::<_, i16, 2>(simd, depthwise, cast_slice(activations), words),
-        });
-    }
-}
-
-/// Gives each channel of each staged position a word with the activations of `GROUP` taps.
-#[inline(always)]
-fn group_taps<S: Simd, T: Widen, const GROUP: usize>(
-    simd: S,
-    depthwise: &Depthwise,
-    activations: &[T],
-    words: &mut [i32],
-) {
-    let (channels, positions) = (depthwise.channels(), depthwise.x.input);
-    let (tap_step, run_step) =
-        (depthwise.window.x.dilation * channels, depthwise.word_step * channels);
-    let (runs, run_len) =
-        if depthwise.word_step == 1 { (1, positions * channels) } else { (positions, channels) };
-    let reach = run_len.next_multiple_of(S::LANES);
-    assert!((runs - 1) * run_step + (GROUP - 1) * tap_step + reach <= activations.len());
-    assert!((runs - 1) * run_len + reach <= words.len());
-    let bits = 32 / GROUP as u32;
-    for run in 0..runs {
-        for index in (0..reach).step_by(S::LANES) {
-            // SAFETY: the assertions cover the last vector of the last run.
-            unsafe {
-                let from = activations.as_ptr().add(run * run_step + index);
-                let mut word = T::read(simd, from);
-                if GROUP == 2 {
-                    word = word.and(simd.splat_int(0xffff));
-                }
-                for tap in 1..GROUP {
-                    word = word.or(T::read(simd, from.add(tap * tap_step)).shl(tap as u32 * bits));
-                }
-                simd.write(
-                    words.as_mut_ptr().add(run * run_len + index).cast(),
-                    word.as_float_bits(),
-                );
-            }
-        }
-    }
-}

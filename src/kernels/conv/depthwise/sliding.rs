@@ -6,7 +6,7 @@
 use super::line::Line;
 use crate::kernels::product::Product;
 use crate::kernels::simd::{MAX_LANES, Simd, opaque};
-use crate::kernels::{Axis, Format};
+use crate::kernels::{Axis, Format, prefetch};
 
 static ZEROS: [f32; MAX_LANES] = [0.0; MAX_LANES];
 
@@ -116,7 +116,7 @@ unsafe fn slide<
     phase: Phase,
     output: *mut f32,
 ) {
-    let Line { input, weights, tap_step, start, rows, bounds, .. } = *line;
+    let Line { input, weights, tap_step, start, rows, bounds, is_huge, .. } = *line;
     simd.vectorize(
         #[inline(always)]
         move || {
@@ -128,6 +128,7 @@ unsafe fn slide<
             let last_line = rows.last().map_or(0, |row| row.input);
             let mut upcoming =
                 input.as_ptr().wrapping_add(last_line + line.x.input * channels).cast::<u8>();
+            let mut next_output = output.wrapping_add(line.x.output * channels).cast::<u8>();
             for pixel in (0..phase.outputs).step_by(PIXELS) {
                 let pixel = pixel.min(phase.outputs - PIXELS);
                 let left = (pixel * STRIDE).wrapping_sub(phase.padding);
@@ -138,8 +139,14 @@ unsafe fn slide<
                 loop {
                     if const { matches!(P::FORMAT, Format::Floats) && STRIDE == 1 } {
                         for _ in 0..const { (PIXELS * S::LANES).div_ceil(16) } {
-                            simd.prefetch(upcoming);
+                            prefetch::line_for_reading(upcoming);
                             upcoming = upcoming.wrapping_add(64);
+                        }
+                    }
+                    if const { matches!(P::FORMAT, Format::Floats) } && is_huge {
+                        for _ in 0..const { (PIXELS * S::LANES).div_ceil(16) } {
+                            prefetch::line_for_writing(next_output);
+                            next_output = next_output.wrapping_add(64);
                         }
                     }
                     // SAFETY: the vector ends within the channels. Columns that are not inside the

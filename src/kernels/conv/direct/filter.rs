@@ -1,10 +1,17 @@
 //! Packs a convolution's weights for the direct product, in the format that suits them.
 
+use super::small;
 use crate::Result;
 use crate::kernels::conv::filter::float_start_values;
-use crate::kernels::conv::{Filter, FilterShape, InputKind, IntegerWeights, Weights};
+use crate::kernels::conv::{
+    Filter, FilterShape, InputKind, IntegerWeights, Weights, ZeroPoints, staging,
+};
 use crate::kernels::matmul::{self, Layout, PackedMatrices};
 use crate::kernels::{Format, Isa, Window, with_simd};
+use crate::tensor::zeroed_vec;
+
+/// Smaller products take less time than limiting their inputs.
+const LEAST_SMALL_QUAD_MACS: usize = 16 << 10;
 
 /// A convolution's weights, packed.
 pub(in crate::kernels::conv) struct DirectFilter {
@@ -13,6 +20,11 @@ pub(in crate::kernels::conv) struct DirectFilter {
     /// One matrix for each group.
     pub(super) matrices: PackedMatrices,
     pub(super) start: Vec<i32>,
+    /// For small quads: the start values once a fixed base is taken off the inputs, and what each
+    /// step of a base takes off the sums.
+    pub(super) small_start: Vec<i32>,
+    pub(super) weight_sums: Vec<i32>,
+    pub(super) zero_points: ZeroPoints,
     /// The taps of a kernel row that are neighbours in memory, and so form one segment.
     pub(super) segment_taps: usize,
     /// A column of ones, and the part of each weight that did not fit its byte. Their product with
@@ -29,6 +41,8 @@ impl DirectFilter {
         let segment_taps =
             if window.x.dilation == 1 && shape.groups == 1 { shape.width } else { 1 };
         let (columns, per_output) = (shape.outputs / shape.groups, shape.per_output());
+        let (mut small_start, mut weight_sums) = (Vec::new(), Vec::new());
+        let mut zero_points = ZeroPoints::Fixed;
         let (matrices, start, correction) = match filter.weights {
             Weights::Floats { values, bias, .. } => {
                 let matrices =
@@ -36,7 +50,7 @@ impl DirectFilter {
                 (matrices, float_start_values(bias, shape.outputs)?, None)
             }
             Weights::Integers(weights) => {
-                let format = integer_format(isa, &weights, window.output_pixels());
+                let format = integer_format(isa, &shape, &weights, window.output_pixels());
                 let segment_len = segment_taps * shape.depth;
                 let depth = per_output / segment_len * segment_len.div_ceil(format.group());
                 let layout = Layout { isa, format, columns, depth };
@@ -50,24 +64,106 @@ impl DirectFilter {
                     let ones = pack_integers(layout, 1, segment_len, &weights, |_| &ones)?;
                     correction = Some((ones, weights.offset.into()));
                 }
-                (matrices, weights.start_values(format, shape.outputs, weight_sum)?, correction)
+                zero_points = weights.zero_points;
+                if format != Format::SmallQuads {
+                    (matrices, weights.start_values(format, shape.outputs, weight_sum)?, correction)
+                } else {
+                    weight_sums = zeroed_vec(shape.outputs)?;
+                    weight_sums
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(output, sum)| *sum = weight_sum(output));
+                    let starts = |weights: IntegerWeights| {
+                        weights.start_values(format, shape.outputs, |output| weight_sums[output])
+                    };
+                    small_start = starts(less_base(weights))?;
+                    (matrices, starts(weights)?, correction)
+                }
             }
         };
         let may_skip_zeros = matmul::can_skip_zeros(&matrices.layout) && matrices.is_finite;
         let input = filter.weights.input();
-        Ok(Self { shape, input, matrices, start, segment_taps, correction, may_skip_zeros })
+        Ok(Self {
+            shape,
+            input,
+            matrices,
+            start,
+            small_start,
+            weight_sums,
+            zero_points,
+            segment_taps,
+            correction,
+            may_skip_zeros,
+        })
+    }
+
+    /// The size of an input pixel in the form that is multiplied.
+    pub(super) fn staged_pixel_bytes(&self) -> usize {
+        self.shape.inputs() * self.matrices.layout.format.activation_bytes()
+    }
+
+    /// Whether a window's inputs, converted one after another, are all that its product needs.
+    pub(super) fn is_plain_matrix(&self) -> bool {
+        let Layout { format, depth, .. } = self.matrices.layout;
+        let has_gaps = depth != self.shape.per_output().div_ceil(format.group())
+            || (self.segment_taps * self.shape.depth < self.shape.per_output()
+                && !(self.segment_taps * self.shape.depth).is_multiple_of(format.group()));
+        self.shape.groups == 1
+            && self.correction.is_none()
+            && format != Format::SmallQuads
+            && !has_gaps
     }
 }
 
-fn integer_format(isa: Isa, weights: &IntegerWeights, pixels: usize) -> Format {
-    // Widening removes a zero point, but doubles what is fetched: few pixels cannot repay that.
-    if isa.traits().has_quad_products && weights.input != InputKind::I16 {
+/// The same layer, for inputs from which a fixed base has been taken.
+fn less_base(weights: IntegerWeights) -> IntegerWeights {
+    if weights.zero_points != ZeroPoints::Fixed {
+        return weights;
+    }
+    let zero_point = weights.input_zero_point;
+    let base = small::base(zero_point + staging::offset(weights.input, Format::SmallQuads));
+    IntegerWeights { input_zero_point: zero_point - i32::from(base), ..weights }
+}
+
+pub(in crate::kernels::conv) fn integer_format(
+    isa: Isa,
+    shape: &FilterShape,
+    weights: &IntegerWeights,
+    pixels: usize,
+) -> Format {
+    let has_bytes = weights.input != InputKind::I16;
+    if has_bytes && isa.traits().has_quad_products {
         Format::Quads
+    } else if has_bytes
+        && isa.traits().has_small_quad_products
+        && suits_small_quads(shape, weights, pixels)
+    {
+        Format::SmallQuads
     } else if weights.offset != 0 && pixels >= 4 {
+        // Widening removes a zero point, but doubles what is fetched: few pixels cannot repay that.
         Format::WidePairs
     } else {
         Format::BytePairs
     }
+}
+
+/// Whether most inputs are likely to be small, and the product long enough to repay finding out.
+fn suits_small_quads(shape: &FilterShape, weights: &IntegerWeights, pixels: usize) -> bool {
+    let has_rare_extremes = match weights.zero_points {
+        // Fewer channels are usually a picture's, which fills its range.
+        ZeroPoints::Fixed => shape.depth >= 8,
+        // A range that was measured on few values is filled by them.
+        ZeroPoints::PerPixel => shape.depth >= 256,
+        ZeroPoints::PerImage => false,
+    };
+    // A weight offset costs as much as another panel, and a pass over the sums.
+    let repays_offset = weights.offset == 0 || (shape.outputs >= 64 && shape.per_output() >= 48);
+    let macs = pixels.saturating_mul(shape.outputs * shape.per_output());
+    has_rare_extremes
+        && repays_offset
+        && macs >= LEAST_SMALL_QUAD_MACS
+        && shape.groups == 1
+        && shape.depth.is_multiple_of(4)
 }
 
 /// Packs each column in segments of `segment_len` weights, filled up to whole words with zeros.

@@ -4,6 +4,7 @@ use bytemuck::cast_slice_mut;
 
 use super::transforms::{self, gain};
 use crate::Result;
+use crate::kernels::conv::direct::integer_format;
 use crate::kernels::conv::filter::float_start_values;
 use crate::kernels::conv::{Filter, FilterShape, InputKind, Weights};
 use crate::kernels::matmul::{self, Layout, PackedMatrices};
@@ -16,6 +17,9 @@ const STREAMED_BYTES_PER_CYCLE: usize = 6;
 
 /// The cycles to transform one vector of one position of a patch, there or back.
 const TRANSFORM_CYCLES: usize = 3;
+
+/// The cycles to find one position of a patch, however few channels it has.
+const POSITION_CYCLES: usize = 16;
 
 pub(in crate::kernels::conv) struct WinogradFilter {
     /// The side of a patch of inputs: 4 or 6, for 2 or 4 outputs.
@@ -48,7 +52,7 @@ impl WinogradFilter {
             return None;
         }
         // A product takes as long as its arithmetic or as fetching its weights, and a bit of both.
-        let product_cycles = |rows: usize, matrices: usize| {
+        let product_cycles = |format: Format, rows: usize, matrices: usize| {
             let weights = matrices * depth * outputs.next_multiple_of(isa.lanes());
             let arithmetic = matmul::cycles(isa, format, weights.saturating_mul(rows));
             let fetching = weights * format.activation_bytes() / STREAMED_BYTES_PER_CYCLE;
@@ -58,12 +62,19 @@ impl WinogradFilter {
             let tiles = window.batch
                 * window.y.output.div_ceil(side - 2)
                 * window.x.output.div_ceil(side - 2);
-            let transforms =
-                tiles.saturating_mul(side * side * TRANSFORM_CYCLES * (depth + outputs) / 8);
-            product_cycles(tiles, side * side).saturating_add(transforms)
+            let per_position = TRANSFORM_CYCLES * (depth + outputs) / 8 + POSITION_CYCLES;
+            let transforms = tiles.saturating_mul(side * side * per_position);
+            product_cycles(format, tiles, side * side).saturating_add(transforms)
         };
         // The gain must be worth the memory, and what a direct product may gain by skipping zeros.
-        let limit = product_cycles(window.output_pixels(), 9) / 3 * 2;
+        let pixels = window.output_pixels();
+        let limit = match filter.weights {
+            Weights::Floats { .. } => product_cycles(format, pixels, 9) / 3 * 2,
+            Weights::Integers(weights) => {
+                let direct = integer_format(isa, &filter.shape, &weights, pixels);
+                product_cycles(direct, pixels, 9) / 5 * 4
+            }
+        };
         let sides =
             [4, 6].into_iter().filter(|&side| cycles(side) < limit && is_exact(filter, side));
         sides.min_by_key(|&side| cycles(side))

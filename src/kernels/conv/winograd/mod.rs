@@ -28,6 +28,9 @@ const BLOCK_BYTES: usize = 320 << 10;
 /// Smaller blocks would fetch the weights too often, if those do not stay in the cache as well.
 const LEAST_BLOCK_TILES: usize = 24;
 
+/// Handing a byte to another thread costs as much as fetching this many bytes of weights.
+const SHARING_COST: usize = 4;
+
 pub(super) struct Winograd {
     filter: Arc<WinogradFilter>,
     window: Window,
@@ -79,7 +82,10 @@ impl Winograd {
         let threads = workspace.threads.worth_using(cycles);
         let block_tiles = (BLOCK_BYTES / (input_bytes + product_bytes)).max(LEAST_BLOCK_TILES);
         let blocks = (tiles / block_tiles).max(1);
-        if threads == 1 || blocks >= 2 * threads {
+        let transformed_bytes = tiles.saturating_mul(input_bytes + product_bytes);
+        let has_light_weights =
+            self.filter.matrices.total_bytes() / SHARING_COST < transformed_bytes;
+        if threads == 1 || blocks >= 2 * threads || (tiles >= threads && has_light_weights) {
             let blocks = blocks.next_multiple_of(threads);
             let scratch_bytes =
                 tiles.div_ceil(blocks) * (input_bytes + product_bytes) + spare_bytes;
@@ -97,7 +103,7 @@ impl Winograd {
         }
 
         // With few tiles the threads share out each phase, so that each fetches only some weights.
-        let (scratch, threads) = workspace.with_scratch(tiles * (input_bytes + product_bytes))?;
+        let (scratch, threads) = workspace.with_scratch(transformed_bytes)?;
         let (inputs, products) = scratch.split_at_mut(tiles * input_bytes);
         threads.for_rows(inputs, input_bytes, cycles, spare_bytes, |tiles, inputs, spare| {
             job.transform_inputs(tiles, inputs, spare);
@@ -168,7 +174,7 @@ impl Job<'_> {
                 padding.fill(if self.winograd.is_float() {
                     0
                 } else {
-                    (self.input.padding)(image) as u8
+                    (self.input.zero_point)(image) as u8
                 });
             }
             let inside = |axis: &Axis, start| Axis { taps: side, ..*axis }.taps_inside(start);

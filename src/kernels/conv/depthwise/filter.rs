@@ -1,0 +1,90 @@
+//! Packs a depthwise convolution's weights, with a word of neighbouring taps for each channel.
+
+use bytemuck::cast_slice_mut;
+
+use crate::Result;
+use crate::kernels::conv::filter::float_start_values;
+use crate::kernels::conv::{Filter, InputKind, IntegerWeights, Weights};
+use crate::kernels::{Axis, Format, Isa, Window};
+use crate::tensor::AlignedVec;
+
+/// A depthwise convolution's weights, packed.
+pub(crate) struct DepthwiseFilter {
+    pub(super) isa: Isa,
+    pub(super) format: Format,
+    pub(super) input: InputKind,
+    /// The output channels for each input channel.
+    pub(super) multiplier: usize,
+    /// Whether the images are single columns. In memory they equal lines, and are treated as such.
+    pub(super) is_column: bool,
+    /// `[kernel row, word of taps, channel]`, with `tap_step` words for the channels.
+    pub(super) words: AlignedVec<f32>,
+    pub(super) tap_step: usize,
+    pub(super) words_per_row: usize,
+    pub(super) start: AlignedVec<i32>,
+}
+
+impl DepthwiseFilter {
+    /// Whether it can compute this window: weights that were packed for a column need a column.
+    pub fn suits(&self, window: &Window) -> bool {
+        !self.is_column || window.x == Axis::pointwise(1)
+    }
+
+    pub fn pack(isa: Isa, filter: &Filter, window: &Window) -> Result<Self> {
+        let (mut shape, channels) = (filter.shape, filter.shape.outputs);
+        let is_column = window.x == Axis::pointwise(1);
+        if is_column {
+            std::mem::swap(&mut shape.height, &mut shape.width);
+        }
+        let format = match filter.weights {
+            Weights::Floats { .. } => Format::Floats,
+            Weights::Integers(IntegerWeights {
+                offset: 0,
+                input: InputKind::I8 | InputKind::U8,
+                ..
+            }) if isa.traits().has_quad_products => Format::Quads,
+            Weights::Integers(_) => Format::WidePairs,
+        };
+        // An odd number of cache lines keeps the taps in different cache sets.
+        let tap_step = (channels.div_ceil(16) | 1) * 16;
+        let words_per_row = shape.width.div_ceil(format.group());
+        let mut words = AlignedVec::<f32>::zeroed(shape.height * words_per_row * tap_step)?;
+        for tap in 0..shape.height * shape.width {
+            let (row, column) = (tap / shape.width, tap % shape.width);
+            let word = row * words_per_row + column / format.group();
+            let slots = &mut words[word * tap_step..][..channels];
+            match filter.weights {
+                Weights::Floats { values, .. } => {
+                    slots.copy_from_slice(&values[tap * channels..][..channels])
+                }
+                Weights::Integers(weights) => {
+                    let bits = 32 / format.group();
+                    let (mask, shift) = (u32::MAX >> (32 - bits), column % format.group() * bits);
+                    let slots = cast_slice_mut::<f32, u32>(slots).iter_mut();
+                    for (slot, &byte) in slots.zip(&weights.bytes[tap * channels..]) {
+                        *slot |= (weights.wide(byte) as u32 & mask) << shift;
+                    }
+                }
+            }
+        }
+        let start = match filter.weights {
+            Weights::Floats { bias, .. } => float_start_values(bias, channels)?,
+            Weights::Integers(weights) => weights.start_values(format, channels, |channel| {
+                weights.sum(weights.bytes[channel..].iter().step_by(channels))
+            })?,
+        };
+        let (input, start) = (filter.weights.input(), AlignedVec::copy_of(&start)?);
+        let multiplier = channels / shape.groups;
+        Ok(Self {
+            isa,
+            format,
+            input,
+            multiplier,
+            is_column,
+            words,
+            tap_step,
+            words_per_row,
+            start,
+        })
+    }
+}

@@ -1,0 +1,284 @@
+//! Computes one task of a direct convolution: a region's pixels, for some of the channels.
+
+use std::ops::Range;
+
+use bytemuck::cast_slice_mut;
+
+use super::DirectFilter;
+use super::schedule::{Addressing, CACHED_WEIGHT_BYTES, Schedule, is_inside, reach};
+use super::small::{self, Limiter};
+use crate::kernels::conv::partition::Region;
+use crate::kernels::conv::staging::{self, PaddedInput};
+use crate::kernels::conv::{Finish, ZeroPoints};
+use crate::kernels::matmul::{
+    self, Block, Ends, Excess, Panels, Rows, Upcoming, add_excess, multiply,
+};
+use crate::kernels::threads::{SharedOutput, share};
+use crate::kernels::{Bounds, Format, Window, prefetch, with_simd};
+
+/// Up to this much of an output is claimed from other cores while its sums are computed.
+const CLAIMED_BYTES: usize = 8 << 10;
+
+pub(super) struct Job<'a> {
+    pub filter: &'a DirectFilter,
+    pub schedule: &'a Schedule,
+    pub bounds: Bounds,
+    pub input: PaddedInput<'a>,
+    pub output: SharedOutput<'a, u8>,
+    pub element_bytes: usize,
+    pub finish: &'a Finish<'a>,
+}
+
+impl Job<'_> {
+    pub fn run(&self, task: usize, scratch: &mut [u8]) {
+        let Schedule { partition, channel_parts, staged_bytes, .. } = *self.schedule;
+        let (layout, outputs) = (self.filter.matrices.layout, self.filter.shape.outputs);
+        let (region, channels) = if channel_parts == 1 {
+            (partition.region(task), 0..outputs)
+        } else {
+            // Neighbouring tasks share their weights rather than their inputs.
+            let pair = 2 * layout.isa.lanes();
+            let pairs = share(outputs.div_ceil(pair), channel_parts, task / partition.count());
+            let channels = (pairs.start * pair).min(outputs)..(pairs.end * pair).min(outputs);
+            (partition.region(task % partition.count()), channels)
+        };
+        if channels.is_empty() {
+            return;
+        }
+        let (staged, rest) = scratch.split_at_mut(staged_bytes);
+        let (pixels, size) = (region.pixels(self.input.window), self.element_bytes);
+        let (first_element, count) = (pixels.start * outputs + channels.start, pixels.len());
+        let bytes = channels.start * size..channels.end * size;
+        // SAFETY: tasks differ in their pixels or in their channels, and each runs once.
+        let mut output = unsafe { Block::shared(&self.output, outputs * size, pixels, bytes) };
+
+        if layout.format == Format::Floats {
+            let masks = &mut cast_slice_mut(rest)[..self.schedule.mask_count];
+            let (rows, start) = (self.float_rows(&region, staged), &self.filter.start);
+            self.multiply_groups(
+                &rows,
+                Format::Floats,
+                start,
+                channels.start,
+                output.words(),
+                masks,
+            );
+            output.for_each_run(|row, run| (self.finish)(first_element + row * outputs, &[], run));
+            return;
+        }
+        if self.schedule.threads > 1 {
+            output.for_each_run(|_, run| {
+                prefetch::for_writing(run.as_ptr(), run.len().min(CLAIMED_BYTES))
+            });
+        }
+        let width = channels.len();
+        let (sums, rest) = cast_slice_mut::<u8, i32>(rest).split_at_mut(count * width);
+        self.sum(&region, channels, staged, sums, rest);
+        output.for_each_run(|row, run| {
+            let sums =
+                if run.len() == width * size { &sums[row * width..][..width] } else { &*sums };
+            (self.finish)(first_element + row * outputs, sums, run);
+        });
+    }
+
+    /// Computes the exact integer sums of a region.
+    fn sum(
+        &self,
+        region: &Region,
+        channels: Range<usize>,
+        staged: &mut [u8],
+        sums: &mut [i32],
+        spare: &mut [i32],
+    ) {
+        let DirectFilter { matrices, start, small_start, .. } = self.filter;
+        let (row_sums, spare) = spare.split_at_mut(region.lines.len() * region.columns.len());
+        let (mut format, mut start, mut excess) = (matrices.layout.format, start, &[][..]);
+        if format == Format::SmallQuads {
+            let spare = cast_slice_mut::<i32, u8>(spare);
+            let (slots, unlimited) =
+                spare.split_at_mut(self.schedule.excess_count * size_of::<Excess>());
+            match self.limit(region, unlimited, staged, cast_slice_mut(slots)) {
+                Some(entries) => (start, excess) = (small_start, entries),
+                None => format = Format::Quads,
+            }
+        }
+        if format != Format::SmallQuads {
+            self.stage(region, staged);
+        }
+        let (rows, width) = (self.rows(region, staged, &self.schedule.staged), channels.len());
+        let block = Block::new(sums, rows.count, width, width);
+        self.multiply_groups(&rows, format, start, channels.start, block, &mut []);
+        if !excess.is_empty() {
+            add_excess(excess, matrices.matrix(0), channels.start, sums, width);
+        }
+        self.add_weight_offset(&rows, format, excess, sums, row_sums);
+        if format == Format::SmallQuads && self.filter.zero_points == ZeroPoints::PerPixel {
+            self.add_bases(region, channels, sums);
+        }
+    }
+
+    fn stage(&self, region: &Region, staged: &mut [u8]) {
+        let (format, Window { y, x, .. }) = (self.filter.matrices.layout.format, self.input.window);
+        let (lines, columns) = (reach(y, region.lines.clone()), reach(x, region.columns.clone()));
+        let line_bytes = self.schedule.staged.line_bytes;
+        self.input.stage(region.image, lines, columns, format, staged, line_bytes);
+    }
+
+    /// What is taken off the inputs of one of a region's pixels.
+    fn base(&self, region: &Region, pixel: usize) -> u8 {
+        let zero_point = (self.input.input.zero_point)(region.columns.start + pixel);
+        small::base(zero_point + staging::offset(self.input.kind, Format::SmallQuads))
+    }
+
+    /// Stages small quads and lists their excess, unless there is too much of that.
+    fn limit<'s>(
+        &self,
+        region: &Region,
+        unlimited: &mut [u8],
+        staged: &mut [u8],
+        slots: &'s mut [Excess],
+    ) -> Option<&'s [Excess]> {
+        let PaddedInput { isa, window, channels, input, kind } = self.input;
+        let mut limiter = Limiter { isa, window, region, channels, flip: 0, slots, count: 0 };
+        let len = window.x.span(region.columns.len()) * channels;
+        if window.y.is_pointwise() && window.x.is_pointwise() {
+            limiter.flip = staging::offset(kind, Format::SmallQuads) as u8;
+            let per_base =
+                if self.filter.zero_points == ZeroPoints::Fixed { len } else { channels };
+            let runs = input.bytes[region.columns.start * channels..][..len].chunks(per_base);
+            for (pixel, run) in runs.enumerate() {
+                let start = pixel * channels;
+                limiter.limit((0, start), run, self.base(region, pixel), &mut staged[start..])?;
+            }
+        } else {
+            self.stage(region, unlimited);
+            let (base, step) = (self.base(region, 0), self.schedule.staged.line_bytes);
+            for line in 0..window.y.span(region.lines.len()) {
+                let source = &unlimited[line * step..][..len];
+                limiter.limit((line, 0), source, base, &mut staged[line * step..])?;
+            }
+        }
+        let count = limiter.count;
+        Some(&slots[..count])
+    }
+
+    /// Makes up for bases that differ between pixels, and so cannot be part of the start values.
+    fn add_bases(&self, region: &Region, channels: Range<usize>, sums: &mut [i32]) {
+        let weight_sums = &self.filter.weight_sums[channels];
+        with_simd!(self.input.isa, _simd => {
+            for (pixel, row) in sums.chunks_exact_mut(weight_sums.len()).enumerate() {
+                let base = i32::from(self.base(region, pixel));
+                for (sum, weight_sum) in row.iter_mut().zip(weight_sums) {
+                    *sum = sum.wrapping_add(base.wrapping_mul(*weight_sum));
+                }
+            }
+        });
+    }
+
+    /// The region's windows, in the input itself unless they have padding.
+    fn float_rows<'s>(&'s self, region: &Region, staged: &'s mut [u8]) -> Rows<'s> {
+        let Window { y, x, .. } = self.input.window;
+        if !is_inside(y, region.lines.clone()) || !is_inside(x, region.columns.clone()) {
+            self.stage(region, staged);
+            return self.rows(region, staged, &self.schedule.staged);
+        }
+        let line = region.image * y.input + region.lines.start * y.stride - y.padding;
+        let first = line * x.input + region.columns.start * x.stride - x.padding;
+        let bytes = &self.input.input.bytes[first * self.filter.staged_pixel_bytes()..];
+        self.rows(region, bytes, &self.schedule.in_place)
+    }
+
+    fn rows<'s>(&'s self, region: &Region, bytes: &'s [u8], at: &'s Addressing) -> Rows<'s> {
+        let Window { y, x, .. } = self.input.window;
+        Rows {
+            bytes,
+            count: region.lines.len() * region.columns.len(),
+            per_line: region.columns.len(),
+            row_step: x.stride * self.filter.staged_pixel_bytes(),
+            line_step: y.stride * at.line_bytes,
+            segments: &at.segments,
+            segment_words: at.segment_words,
+            upcoming: self.upcoming(region),
+        }
+    }
+
+    /// After the first region small weights are in cache, and the next region is what to fetch.
+    fn upcoming(&self, region: &Region) -> Upcoming<'_> {
+        let (window, input) = (self.input.window, self.input.input.bytes);
+        let pixels = region.pixels(window);
+        if pixels.start == 0 || self.filter.matrices.total_bytes() > CACHED_WEIGHT_BYTES {
+            return Upcoming::default();
+        }
+        let Window { y, x, .. } = window;
+        let (last_line, last_column) =
+            (reach(y, region.lines.clone()).end - 1, reach(x, region.columns.clone()).end);
+        let line = region.image * y.input + last_line.saturating_sub(y.padding);
+        let pixel_bytes = self.input.channels * self.input.kind.bytes();
+        let rest = input
+            .get((line * x.input + last_column.min(x.input)) * pixel_bytes..)
+            .unwrap_or_default();
+        let len = pixels.len().saturating_mul(y.stride * x.stride * pixel_bytes);
+        Upcoming { inputs: &rest[..len.min(rest.len())], has_more_output: true }
+    }
+
+    fn group_rows<'s>(&self, rows: &Rows<'s>, group: usize) -> Rows<'s> {
+        let group_bytes =
+            self.filter.shape.depth * self.filter.matrices.layout.format.activation_bytes();
+        Rows { bytes: &rows.bytes[group * group_bytes..], ..*rows }
+    }
+
+    fn multiply_groups(
+        &self,
+        rows: &Rows,
+        format: Format,
+        start: &[i32],
+        first_channel: usize,
+        mut output: Block<i32>,
+        masks: &mut [u64],
+    ) {
+        let DirectFilter { shape, matrices, .. } = self.filter;
+        // Only a convolution of one group has its channels cut into parts.
+        let width = output.columns.min(matrices.layout.columns);
+        for group in 0..shape.groups {
+            let ends = Ends { start: &start[group * width..], bounds: self.bounds };
+            let block = output.part(group * width..(group + 1) * width);
+            let (rows, weights) =
+                (self.group_rows(rows, group), read_as(matrices.matrix(group), format));
+            matmul::multiply_skipping(&rows, weights, first_channel, ends, block, masks);
+        }
+    }
+
+    /// Adds the products of the part of each weight that did not fit its byte.
+    fn add_weight_offset(
+        &self,
+        rows: &Rows,
+        format: Format,
+        excess: &[Excess],
+        sums: &mut [i32],
+        row_sums: &mut [i32],
+    ) {
+        let Some((ones, offset)) = &self.filter.correction else { return };
+        let (groups, width) = (self.filter.shape.groups, sums.len() / rows.count);
+        for group in 0..groups {
+            let (ones, block) =
+                (read_as(ones.matrix(0), format), Block::new(row_sums, rows.count, 1, 1));
+            multiply(&self.group_rows(rows, group), ones, 0, Ends::PLAIN, block);
+            excess.iter().for_each(|entry| entry.add_to_row(row_sums));
+            let group_width = width / groups;
+            with_simd!(ones.layout.isa, _simd => {
+                for (row, row_sum) in sums.chunks_exact_mut(width).zip(&*row_sums) {
+                    let missing = offset.wrapping_mul(*row_sum);
+                    for sum in &mut row[group * group_width..][..group_width] {
+                        *sum = sum.wrapping_add(missing);
+                    }
+                }
+            });
+        }
+    }
+}
+
+/// Both kinds of quads have the same weights.
+fn read_as(mut weights: Panels, format: Format) -> Panels {
+    weights.layout.format = format;
+    weights
+}

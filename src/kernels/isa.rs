@@ -72,10 +72,12 @@ impl Isa {
     }
 
     /// The 32-bit lanes of one vector.
+    #[inline]
     pub fn lanes(self) -> usize {
         self.traits().lanes
     }
 
+    #[inline]
     pub fn traits(self) -> super::simd::Traits {
         fn of<S: super::simd::Simd>(_: S) -> super::simd::Traits {
             S::TRAITS

@@ -38,6 +38,8 @@ pub(crate) struct Step {
     /// The multiply-adds of one run, counted as a direct method does them.
     pub macs: u64,
     pub overlay: Overlay,
+    /// Input ports that a run need not look up, because the step has its own copy.
+    pub unread: Vec<usize>,
 }
 
 impl Step {
@@ -101,6 +103,6 @@ impl Step {
     }
 
     fn of(shapes: Option<Vec<Shape>>, action: Action) -> Self {
-        Self { shapes, action, kernel: "reference", macs: 0, overlay: Overlay::None }
+        Self { shapes, action, kernel: "reference", macs: 0, overlay: Overlay::None, unread: Vec::new() }
     }
 }

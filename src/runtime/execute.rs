@@ -18,13 +18,28 @@ use crate::tensor::{AlignedBytes, Shape, Tensor, TensorView, byte_len};
 type PerInput<T> = SmallVec<[T; 24]>;
 type PerOutput<T> = SmallVec<[T; 4]>;
 
+#[inline]
 pub(super) fn run_task(
     program: &Program,
     task: &mut Task,
     memory: &mut Memory,
     host: &mut dyn Host,
 ) -> Result<()> {
-    let (graph, node) = (&program.graph, &task.node);
+    match (&task.plain, &mut task.schedule) {
+        (Some(operands), Schedule::Ready(Step { action: Action::Fill(fill), .. })) => {
+            operands.lend(&program.graph, memory, host, fill)
+        }
+        _ => run_any_task(program, task, memory, host),
+    }
+}
+
+fn run_any_task(
+    program: &Program,
+    task: &mut Task,
+    memory: &mut Memory,
+    host: &mut dyn Host,
+) -> Result<()> {
+    let (graph, node) = (&program.graph, &*task.node);
     let step = match &mut task.schedule {
         Schedule::Ready(step) => step,
         Schedule::Deferred(last) => {
@@ -38,12 +53,7 @@ pub(super) fn run_task(
     };
     let operands = Operands { graph, node, state_ports: &task.state_ports };
     let created = match &mut step.action {
-        Action::Fill(fill) => {
-            return match operands.plain_output(memory) {
-                Some(range) => operands.lend_plainly(memory, range, host, fill),
-                None => operands.lend(memory, &node.outputs, host, fill),
-            };
-        }
+        Action::Fill(fill) => return operands.lend(memory, &node.outputs, host, fill),
         Action::Create(create) => operands.lend(memory, &[], host, create)?,
         Action::Known(values) => {
             let copy = |value: &Tensor| {
@@ -124,57 +134,7 @@ struct Operands<'a> {
     state_ports: &'a [usize],
 }
 
-/// The most inputs that [`Operands::lend_plainly`] takes.
-const FEW_INPUTS: usize = 6;
-
 impl Operands<'_> {
-    /// The range of the arena that is all that the node writes, if it also has few inputs.
-    fn plain_output(&self, memory: &Memory) -> Option<Range<usize>> {
-        let is_plain = self.state_ports.is_empty() && self.node.inputs.len() <= FEW_INPUTS;
-        match self.node.outputs[..] {
-            [] if is_plain => Some(0..0),
-            [output] if is_plain && let Place::Arena(range) = &memory.places[output] => {
-                Some(range.clone())
-            }
-            _ => None,
-        }
-    }
-
-    /// A short way through [`lend`](Self::lend) for nearly all nodes. In a model of tiny steps,
-    /// the general one takes as long as the steps do.
-    fn lend_plainly(
-        &self,
-        memory: &mut Memory,
-        written: Range<usize>,
-        host: &mut dyn Host,
-        step: &mut dyn FnMut(&mut Run) -> Result<()>,
-    ) -> Result<()> {
-        let (Memory { shapes, places, buffers, arena, .. }, tensors) =
-            (memory, self.graph.tensors());
-        let (before, rest) = arena.split_at_mut(written.start);
-        let (bytes, after) = rest.split_at_mut(written.len());
-        let mut inputs = [const { Input::Omitted }; FEW_INPUTS];
-        for (input, &id) in inputs.iter_mut().zip(&self.node.inputs) {
-            let Some(id) = id else { continue };
-            let bytes = match &places[id] {
-                Place::Constant(owner) => tensors[*owner].data.as_deref().unwrap_or_default(),
-                Place::Arena(range) if range.start < written.start => &before[range.clone()],
-                Place::Arena(range) => &after[range.start - written.end..range.end - written.end],
-                Place::Own(owner) => &buffers[*owner],
-                Place::Nowhere => continue,
-            };
-            *input = Input::Value(TensorView { info: &tensors[id], shape: &shapes[id], bytes });
-        }
-        let output = self.node.outputs.first().map(|&id| TensorMut {
-            info: &tensors[id],
-            shape: &shapes[id],
-            bytes,
-        });
-        let (inputs, outputs) =
-            (&mut inputs[..self.node.inputs.len()], &mut [output][..self.node.outputs.len()]);
-        step(&mut Run { inputs, outputs, host })
-    }
-
     /// Calls `step` with the node's inputs, and with `outputs` and its states writable.
     fn lend<T>(
         &self,

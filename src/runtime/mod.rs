@@ -6,6 +6,7 @@ mod execute;
 mod interpreter;
 mod memory;
 mod model;
+mod plain;
 mod plan;
 mod session;
 mod subgraph;

@@ -7,6 +7,8 @@ use super::arena::{self, Lifetime};
 use super::callees::Callees;
 use super::memory::{Foresight, Memory, MemoryScope, Phase, Place};
 use super::model::Program;
+use super::plain::PlainOperands;
+use crate::error::invalid;
 use crate::graph::{Node, NodeKind, Presence, Side, TensorId};
 use crate::ops::{self, Action, Overlay, Prepare, Step};
 use crate::tensor::{AlignedBytes, Shape, Tensor, byte_len};
@@ -23,7 +25,9 @@ pub(super) struct Plan {
 
 /// One node in the order of a run.
 pub(super) struct Task {
-    pub node: Node,
+    /// Boxed, so that what a run reads of neighbouring tasks lies close together.
+    pub node: Box<Node>,
+    pub plain: Option<PlainOperands>,
     /// The input ports whose variable tensors it updates.
     pub state_ports: Vec<usize>,
     pub schedule: Schedule,
@@ -133,7 +137,7 @@ impl<'a> Planner<'a> {
             && !node.replaces.is_empty()
             && node.inputs.iter().flatten().any(has_other_rank)
         {
-            return Ok(Outcome::TooEarly);
+            return Err(invalid!("A fused node needs inputs of their declared ranks."));
         }
         let scope =
             MemoryScope { graph, memory: &self.memory, phase: Phase::Planning(self.callees) };
@@ -245,7 +249,8 @@ impl<'a> Planner<'a> {
             .filter(|&port| node.input(port).is_some_and(|id| tensors[id].is_variable))
             .collect();
         self.tasks.push(Task {
-            node: node.clone(),
+            node: Box::new(node.clone()),
+            plain: None,
             state_ports,
             schedule,
             duration: Duration::ZERO,
@@ -270,6 +275,11 @@ impl<'a> Planner<'a> {
         for (place, slot) in self.memory.places.iter_mut().zip(self.slot_of) {
             if let Some(slot) = slot {
                 *place = Place::Arena(offsets[slot]..offsets[slot] + self.slots[slot].bytes);
+            }
+        }
+        for task in self.tasks.iter_mut().filter(|task| task.state_ports.is_empty()) {
+            if let Schedule::Ready(step) = &task.schedule {
+                task.plain = PlainOperands::of(&task.node, step, &self.memory);
             }
         }
         Ok(Plan { memory: self.memory, tasks: self.tasks })

@@ -94,6 +94,7 @@ impl Convolution {
         }
     }
 
+    #[inline]
     pub fn run(&mut self, input: Input, output: Output, workspace: &mut Workspace) -> Result<()> {
         match &mut self.0 {
             Algorithm::Direct(direct) => direct.run(input, output, &mut workspace.threads),

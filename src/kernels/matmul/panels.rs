@@ -174,6 +174,7 @@ impl PackedMatrices {
         Ok(packed)
     }
 
+    #[inline]
     pub fn matrix(&self, index: usize) -> Panels<'_> {
         let len = self.layout.bytes();
         Panels { layout: self.layout, bytes: &self.bytes[index * len..][..len] }

@@ -65,6 +65,7 @@ pub(crate) struct Threads {
 
 impl Threads {
     /// How many threads are worth using for work of about this many CPU cycles.
+    #[inline]
     pub fn worth_using(&self, cycles: usize) -> usize {
         (cycles / (PARALLEL_CYCLES / 2)).clamp(1, self.scratch.len())
     }

@@ -1,6 +1,8 @@
 //! DEPTHWISE_BLOCK, which the optimizer makes of a float depthwise convolution and the pointwise
 //! ones around it. Its inputs are those of the nodes that it replaces, one list after another.
 
+use smallvec::SmallVec;
+
 use super::conv::describe;
 use super::epilogue::Epilogue;
 use super::layer::Ports;
@@ -34,6 +36,8 @@ pub(crate) fn pays_to_join(
     Some(pays_as_block(&window, channels, outputs * depth))
 }
 
+type PerStage<T> = SmallVec<[T; 3]>;
+
 struct Member {
     engine: Engine,
     epilogue: Epilogue,
@@ -64,20 +68,18 @@ fn prepare(node: &Prepare) -> Result<Step> {
     ensure!(Convolution::can_run_as_block(&layers), "The layers do not make a block.");
 
     let step = Step::new(shape, move |run| {
-        // A block of two layers has no third stage, and leaves this one unused.
-        let [first, second, third] = [0, 1, members.len() - 1].map(|index| &members[index]);
-        let [a, b, c] =
-            [first, second, third].map(|member| member.epilogue.bind(run, member.first_port));
-        let epilogues = [a?, b?, c?];
-        let finishes = epilogues.each_ref().map(|epilogue| {
-            move |first: usize, _: &[i32], results: &mut [u8]| epilogue.apply(isa, first, results)
-        });
-        let layers = [first, second, third].map(|member| member.engine.convolution());
-        let stages: [(&Convolution, &Finish); 3] =
-            [0, 1, 2].map(|index| (layers[index], &finishes[index] as &Finish));
+        let mut epilogues: PerStage<_> = members.iter().map(|m| m.epilogue.unbound()).collect();
+        for (epilogue, member) in epilogues.iter_mut().zip(&members) {
+            epilogue.bind(run, member.first_port)?;
+        }
+        let finishes: PerStage<_> = (epilogues.iter())
+            .map(|epilogue| move |first, _: &[i32], results: &mut [u8]| epilogue.apply(isa, first, results))
+            .collect();
+        let layers = members.iter().map(|member| member.engine.convolution());
+        let stages: PerStage<_> = layers.zip(finishes.iter().map(|f| f as &Finish)).collect();
         let (input, output) = (run.input(0)?, run.output(0)?);
         Convolution::run_as_block(
-            &stages[..members.len()],
+            &stages,
             input,
             output,
             &mut run.workspace().threads,

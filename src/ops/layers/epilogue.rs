@@ -120,20 +120,11 @@ impl Epilogue {
         }
     }
 
-    /// Looks up the other operands of this run, in which the layer's inputs start at `first_port`.
-    pub fn bind<'a, 'data: 'a>(
-        &'a self,
-        run: &Run<'_, 'data>,
-        first_port: usize,
-    ) -> Result<BoundEpilogue<'a>> {
-        let mut bound = self.unbound();
-        for other in self.stages.iter().filter_map(|stage| stage.1) {
-            bound.operands.push(run.input_view(first_port + other.port)?.bytes);
-        }
-        Ok(bound)
+    pub fn has_operands(&self) -> bool {
+        self.stages.iter().any(|stage| stage.1.is_some())
     }
 
-    /// For an epilogue without other operands.
+    /// It is ready to apply if it has no other operands.
     pub fn unbound(&self) -> BoundEpilogue<'_> {
         BoundEpilogue { epilogue: self, operands: SmallVec::new() }
     }
@@ -160,7 +151,20 @@ pub(super) struct BoundEpilogue<'a> {
     operands: SmallVec<[&'a [u8]; 8]>,
 }
 
-impl BoundEpilogue<'_> {
+impl<'a> BoundEpilogue<'a> {
+    /// Looks up the other operands of this run, in which the layer's inputs start at `first_port`.
+    pub fn bind<'data: 'a>(&mut self, run: &Run<'_, 'data>, first_port: usize) -> Result<()> {
+        for other in self.epilogue.stages.iter().filter_map(|stage| stage.1) {
+            self.operands.push(run.input_view(first_port + other.port)?.bytes);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.epilogue.stages.is_empty()
+    }
+
     /// Updates whole pixels, or a part of one, that start at element `first` of the output.
     pub fn apply(&self, isa: Isa, first: usize, results: &mut [u8]) {
         let mut operands = self.operands.iter();

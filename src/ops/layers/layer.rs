@@ -137,13 +137,18 @@ impl Layer {
             });
             return Ok(step.with_macs(&macs));
         };
-        let name = engine.name();
+        let (name, has_operands) = (engine.name(), epilogue.has_operands());
         let step = Step::new(shape, move |run| {
             let (input, output) = (run.input_view(ports.input)?.bytes, run.output_view(0)?.bytes);
-            let epilogue = epilogue.bind(run, 0)?;
+            let mut epilogue = epilogue.unbound();
+            if has_operands {
+                epilogue.bind(run, 0)?;
+            }
             engine.run(input, output, &epilogue, run.workspace())
         });
-        Ok(step.named(name).with_macs(&macs))
+        // An epilogue may read the very tensor that is the bias.
+        let unread = if has_operands { Vec::new() } else { vec![ports.weights, ports.bias] };
+        Ok(Step { unread, ..step }.named(name).with_macs(&macs))
     }
 
     /// Computes the layer with weights that are packed for this call alone, if at all.

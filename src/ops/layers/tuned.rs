@@ -186,6 +186,7 @@ impl Engine {
         self.convolution.name()
     }
 
+    #[inline]
     pub fn run(
         &mut self,
         input: &[u8],
@@ -196,6 +197,18 @@ impl Engine {
         if !self.packed.rounds_input && !matches!(self.packed.rescale, Rescale::Floats(_)) {
             return self.convolve(input, output, epilogue, workspace);
         }
+        self.run_dynamically(input, output, epilogue, workspace)
+    }
+
+    /// Quantizes the input first.
+    #[inline(never)]
+    fn run_dynamically(
+        &mut self,
+        input: &[u8],
+        output: &mut [u8],
+        epilogue: &BoundEpilogue,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
         let (values, range_len) = (cast_slice::<u8, f32>(input), self.range_len);
         if self.ranges.is_empty() {
             self.ranges = zeroed_vec(values.len() / range_len)?;
@@ -234,7 +247,9 @@ impl Engine {
             if !sums.is_empty() {
                 finishing.rescale(packed, ranges, first, sums, results);
             }
-            epilogue.apply(packed.isa, first, results);
+            if !epilogue.is_empty() {
+                epilogue.apply(packed.isa, first, results);
+            }
         };
         let output =
             Output { bytes: output, element_bytes: finishing.element_bytes, finish: &finish };

@@ -35,6 +35,7 @@ pub(crate) struct Depthwise {
     x: Axis,
     /// The padded input positions from one staged word to the next.
     word_step: usize,
+    is_single: bool,
 }
 
 impl Depthwise {
@@ -44,7 +45,7 @@ impl Depthwise {
             std::mem::swap(&mut window.x, &mut window.y);
         }
         if filter.format == Format::Floats {
-            return Self { filter, window, bounds, x: window.x, word_step: 1 };
+            return Self { filter, window, bounds, x: window.x, word_step: 1, is_single: false };
         }
         let (taps, dilation) = (filter.words_per_row, window.x.dilation * filter.format.group());
         let (stride, output) =
@@ -55,7 +56,8 @@ impl Depthwise {
         let mut x =
             Axis { input: 0, output, taps, stride: stride / word_step, dilation, padding: 0 };
         x.input = x.span(output);
-        Self { filter, window, bounds, x, word_step }
+        let is_single = single::suits(&filter, &window);
+        Self { filter, window, bounds, x, word_step, is_single }
     }
 
     pub fn name(&self) -> &'static str {
@@ -68,6 +70,13 @@ impl Depthwise {
 
     pub fn run(&self, input: Input, output: Output, workspace: &mut Workspace) -> Result<()> {
         let (multiplier, size) = (self.filter.multiplier, self.filter.input.bytes());
+        if self.is_single {
+            let channels = self.channels();
+            let sums = &mut cast_slice_mut(workspace.threads.scratch(4 * channels)?)[..channels];
+            single::sum(&self.filter, &self.window, input.bytes, sums);
+            (output.finish)(0, sums, output.bytes);
+            return Ok(());
+        }
         if multiplier == 1 {
             return self.convolve(input, output, &mut workspace.threads);
         }
@@ -97,12 +106,6 @@ impl Depthwise {
             });
         }
         let channels = self.channels();
-        if single::suits(filter, window) {
-            let sums = &mut cast_slice_mut(threads.scratch(4 * channels)?)[..channels];
-            single::sum(filter, window, input.bytes, sums);
-            finish(0, sums, bytes);
-            return Ok(());
-        }
         let input = PaddedInput { isa: filter.isa, input, kind: filter.input, window, channels };
         let batch_len = (SUMS_PER_BATCH / line_len).max(1) * line_len;
         let scratch_bytes = 4 * (batch_len.next_multiple_of(16) + Ring::words(self));

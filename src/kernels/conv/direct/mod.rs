@@ -83,6 +83,7 @@ impl Direct {
         }
     }
 
+    #[inline]
     pub fn run(&mut self, input: Input, output: Output, threads: &mut Threads) -> Result<()> {
         let thread_count = threads.worth_using(self.cycles);
         if self.is_one_row && thread_count == 1 {
@@ -90,6 +91,10 @@ impl Direct {
             self.run_once(input, output, threads.scratch(4 * (layout.depth + layout.columns))?);
             return Ok(());
         }
+        self.run_regions(input, output, threads, thread_count)
+    }
+
+    fn run_regions(&mut self, input: Input, output: Output, threads: &mut Threads, thread_count: usize) -> Result<()> {
         let schedule = match &self.schedule {
             Some(schedule) if schedule.threads == thread_count => schedule,
             _ => {

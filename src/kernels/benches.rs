@@ -139,7 +139,11 @@ fn time(bencher: Bencher, Case(isa, layer): Case, kind: FilterKind, data: Data) 
     let workspace = &mut Workspace::new(1);
     bencher.counter(ItemsCount::new(window.output_pixels() * weight_count)).bench_local(|| {
         convolution
-            .run(input, Output { bytes: &mut output, element_bytes, finish }, workspace)
+            .run(
+                input,
+                Output { bytes: &mut output, element_bytes, placement: None, finish },
+                workspace,
+            )
             .unwrap();
     });
 }

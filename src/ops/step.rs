@@ -103,6 +103,13 @@ impl Step {
     }
 
     fn of(shapes: Option<Vec<Shape>>, action: Action) -> Self {
-        Self { shapes, action, kernel: "reference", macs: 0, overlay: Overlay::None, unread: Vec::new() }
+        Self {
+            shapes,
+            action,
+            kernel: "reference",
+            macs: 0,
+            overlay: Overlay::None,
+            unread: Vec::new(),
+        }
     }
 }

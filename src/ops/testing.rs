@@ -12,7 +12,7 @@ use crate::{Interpreter, Kernels, Model, ModelFile, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct TestTensor {
     pub info: TensorInfo,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 /// A tensor that is fed at run time, until it is made [constant](TestTensor::constant).

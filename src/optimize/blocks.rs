@@ -1,21 +1,15 @@
 //! A float depthwise convolution on large images joins the pointwise ones before and after it.
 
 use super::rewrite::{Candidates, Fusion};
-use crate::graph::{Node, NodeId, NodeKind};
+use crate::graph::{Graph, Node, NodeId, NodeKind};
 use crate::ops;
 use crate::ops::layers::pays_to_join;
 use crate::tensor::ElementType;
 
 pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     let (graph, nodes) = (candidates.graph, candidates.graph.nodes());
-    let is_float_layer = |node: &Node, op_type: &str| {
-        let is_float = |port| {
-            node.input(port)
-                .is_some_and(|id| graph.tensors()[id].element_type == ElementType::Float32)
-        };
-        node.is(op_type) && is_float(0) && is_float(1)
-    };
-    let depthwise = Some(&nodes[root]).filter(|node| is_float_layer(node, "DEPTHWISE_CONV_2D"))?;
+    let depthwise =
+        Some(&nodes[root]).filter(|node| is_float_layer(graph, node, "DEPTHWISE_CONV_2D"))?;
     // The second must read the first's result as its data, and nothing else may read it.
     let feeds = |first: NodeId, second: NodeId| {
         let result = nodes[first].outputs[0];
@@ -23,7 +17,7 @@ pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     };
     let can_join = |id: NodeId| {
         candidates.is_free(id)
-            && is_float_layer(&nodes[id], "CONV_2D")
+            && is_float_layer(graph, &nodes[id], "CONV_2D")
             && pays_to_join(depthwise, &nodes[id], graph.tensors()) == Some(true)
     };
     let before = graph.input_node(root, 0).ok().filter(|&id| can_join(id) && feeds(id, root));
@@ -43,4 +37,9 @@ pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     let node =
         Node { origin: depthwise.origin, ..Node::new(NodeKind::Internal, def, inputs, outputs) };
     Some(Fusion { members, node })
+}
+
+pub(super) fn is_float_layer(graph: &Graph, node: &Node, op_type: &str) -> bool {
+    let is_float = |id: usize| graph.tensors()[id].element_type == ElementType::Float32;
+    node.is(op_type) && node.input(0).is_some_and(is_float) && node.input(1).is_some_and(is_float)
 }

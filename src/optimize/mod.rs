@@ -5,6 +5,7 @@ mod blocks;
 mod dead_nodes;
 mod epilogues;
 mod fold_constants;
+mod joins;
 mod normalization;
 mod padding;
 mod pattern;
@@ -14,7 +15,8 @@ mod swish;
 use crate::graph::Graph;
 use crate::{Kernels, Result};
 
-/// In this order, because epilogues take in what the patterns create, and blocks take in epilogues.
+/// In this order, because epilogues take in what the patterns create, and blocks and joins take
+/// in epilogues.
 const FUSIONS: &[rewrite::Matcher] = &[
     swish::find,
     normalization::find,
@@ -22,6 +24,7 @@ const FUSIONS: &[rewrite::Matcher] = &[
     padding::find,
     epilogues::find,
     blocks::find,
+    joins::find,
 ];
 
 /// Returns the graph to run. Every tensor keeps its id.

@@ -255,11 +255,15 @@ fn slices_along_a_leading_axis_share_their_input_even_once_that_is_joined() {
 
 #[test]
 fn a_depthwise_layer_on_large_images_joins_its_pointwise_neighbours() {
-    for (taps, stride, neighbour_stride) in [(3, 1, 1), (5, 2, 1), (3, 1, 2)] {
+    for (taps, stride, dilation, neighbour_stride) in
+        [(3, 1, 1, 1), (3, 1, 3, 1), (5, 2, 1, 1), (3, 1, 1, 2)]
+    {
         let mut b = Builder::new(false);
         let mut layer = |name, input, weights: &[usize], stride: i32, shape: &[usize]| {
             let weights = b.graph.add(random_floats(&mut b.rng, weights).constant());
-            let options = [("stride_h", stride.into()), ("stride_w", stride.into())];
+            let dilation =
+                ("dilation_h_factor", if name == "CONV_2D" { 1 } else { dilation }.into());
+            let options = [("stride_h", stride.into()), ("stride_w", stride.into()), dilation];
             let input = match input {
                 Some(input) => input,
                 None => b.graph.add(random_floats(&mut b.rng, &[2, 32, 64, 2])),
@@ -293,6 +297,27 @@ fn a_depthwise_layer_on_large_images_joins_its_pointwise_neighbours() {
             assert_eq!([b.steps(&[residual]), b.steps(&[residual, wide])], [1, 2]);
         }
     }
+}
+
+#[test]
+fn convolutions_write_into_the_concatenation_of_their_channels() {
+    let mut b = Builder::new(false);
+    let image = |channels| [2, 9, 10, channels];
+    let x = b.input(&image(32));
+    let [pointwise, winograd] = [(1, 17), (3, 32)].map(|(taps, channels)| {
+        let weights = b.constant(&[channels, taps, taps, 32]);
+        let options = [("stride_h", 1.into()), ("stride_w", 1.into())];
+        b.graph.op("CONV_2D", &[x, weights], &options, result(Float32).shaped(&image(channels)))
+    });
+    let sum = b.graph.op("ADD", &[winograd, x], &[], result(Float32).shaped(&image(32)));
+    let [joined, repeated] = [[sum, x, pointwise], [sum, sum, pointwise]].map(|parts| {
+        let output = result(Float32).shaped(&image(81));
+        b.graph.op("CONCATENATION", &parts, &[("axis", 3.into())], output)
+    });
+    assert_eq!(b.steps(&[joined]), 1);
+    assert_eq!(b.steps(&[joined, sum]), 2);
+    assert_eq!(b.steps(&[repeated]), 2);
+    assert_eq!(b.steps(&[joined, repeated]), 4);
 }
 
 #[test]

@@ -67,7 +67,8 @@ impl PlainOperands {
             let (info, shape) = (&tensors[tensor], &shapes[tensor]);
             inputs[port] = Input::Value(TensorView { info, shape, bytes });
         }
-        let output = self.output.map(|id| TensorMut { info: &tensors[id], shape: &shapes[id], bytes });
+        let output =
+            self.output.map(|id| TensorMut { info: &tensors[id], shape: &shapes[id], bytes });
         let outputs = &mut [output][..usize::from(self.output.is_some())];
         step(&mut Run { inputs: &mut inputs[..self.input_count], outputs, host })
     }

@@ -4,6 +4,7 @@
 //! written to memory and read back. The results are those of the separate layers.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::{SmallVec, smallvec};
 
 use super::Finish;
 use super::depthwise::Depthwise;
@@ -11,14 +12,14 @@ use super::direct::Direct;
 use crate::Result;
 use crate::kernels::matmul::Upcoming;
 use crate::kernels::threads::{SharedOutput, share};
-use crate::kernels::{Threads, Window};
+use crate::kernels::{Axis, Threads, Window};
 
 /// Narrower lines give the products too few rows.
 const LEAST_WIDTH: usize = 24;
 
 /// Smaller tensors stay in the L2 cache anyway, and more weights would not.
 const LEAST_TENSOR_BYTES: usize = 256 << 10;
-const MOST_WEIGHT_BYTES: usize = 128 << 10;
+const MOST_WEIGHT_BYTES: usize = 160 << 10;
 
 /// A task has about this many input lines for each one that it computes again after its neighbour.
 const LINES_PER_SHARED_LINE: usize = 7;
@@ -26,7 +27,7 @@ const LINES_PER_SHARED_LINE: usize = 7;
 /// Whether a depthwise window is worth running as a block with a pointwise layer of this many weights.
 pub(crate) fn pays_as_block(window: &Window, channels: usize, weights: usize) -> bool {
     window.x.output >= LEAST_WIDTH
-        && window.y.dilation == 1
+        && (window.y.dilation == 1 || window.y.stride == 1)
         && window.y.input * window.x.input * channels >= LEAST_TENSOR_BYTES / 4
         && weights <= MOST_WEIGHT_BYTES / 4
 }
@@ -62,8 +63,9 @@ impl DepthwiseBlock<'_> {
         let output = SharedOutput::new(output);
         threads.for_each(tasks, cycles, 4 * (ring_len + middle_len), &|task, scratch| {
             let (ring, middle) = cast_slice_mut::<u8, f32>(scratch).split_at_mut(ring_len);
-            let mut ring = Ring { lines: ring, slot_len, next_line: 0 };
-            for line in share(lines, tasks, task) {
+            let mut ring = Ring { lines: ring, slot_len, held: smallvec![None; y.taps] };
+            let own = share(lines, tasks, task);
+            for line in line_order(batch, y).skip(own.start).take(own.len()) {
                 // SAFETY: each line belongs to one task, which runs once.
                 let results = unsafe { output.slice(line * line_len..(line + 1) * line_len) };
                 match self.after {
@@ -88,13 +90,15 @@ impl DepthwiseBlock<'_> {
             }
             Some(before) => {
                 let (input_len, slot_len) = (input.len() / (batch * y.input), ring.slot_len);
-                let slot = |input_line: usize| input_line % y.taps * slot_len;
+                let slot = |input_line: usize| input_line / y.dilation % y.taps;
                 for (_, at) in depthwise.input_lines(line) {
-                    if at >= ring.next_line {
-                        let expanded =
-                            &mut ring.lines[slot(at)..][..x.input * depthwise.channels()];
-                        let (current, rest) = input[at * input_len..].split_at(input_len);
-                        let inputs = cast_slice(&rest[..input_len.min(rest.len())]);
+                    if ring.held[slot(at)].replace(at) != Some(at) {
+                        let expanded = &mut ring.lines[slot(at) * slot_len..]
+                            [..x.input * depthwise.channels()];
+                        let line = |at: usize| {
+                            input.get(at * input_len..(at + 1) * input_len).unwrap_or_default()
+                        };
+                        let (current, inputs) = (line(at), cast_slice(line(at + y.dilation)));
                         pointwise_line(
                             before,
                             at,
@@ -102,10 +106,9 @@ impl DepthwiseBlock<'_> {
                             expanded,
                             Upcoming { inputs, has_more_output: false },
                         );
-                        ring.next_line = at + 1;
                     }
                 }
-                depthwise.float_line(ring.lines, line, slot, results);
+                depthwise.float_line(ring.lines, line, |at| slot(at) * slot_len, results);
             }
         }
         finish(line * results.len(), &[], cast_slice_mut(results));
@@ -116,8 +119,17 @@ impl DepthwiseBlock<'_> {
 struct Ring<'a> {
     lines: &'a mut [f32],
     slot_len: usize,
-    /// The first line, counted through the batch, that has not been computed.
-    next_line: usize,
+    /// The line in each slot, counted through the batch.
+    held: SmallVec<[Option<usize>; 8]>,
+}
+
+/// The output lines, counted through the batch, in an order in which neighbours share input lines.
+fn line_order(batch: usize, y: Axis) -> impl Iterator<Item = usize> {
+    let phases = move |image: usize| {
+        let lines = image * y.output..(image + 1) * y.output;
+        lines.clone().take(y.dilation).flat_map(move |first| (first..lines.end).step_by(y.dilation))
+    };
+    (0..batch).flat_map(phases)
 }
 
 fn pointwise_line(

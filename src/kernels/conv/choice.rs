@@ -104,6 +104,11 @@ impl Convolution {
         }
     }
 
+    /// Whether its output may have a [`Placement`](super::Placement).
+    pub fn can_be_placed(&self) -> bool {
+        matches!(self.0, Algorithm::Direct(_) | Algorithm::Winograd(_))
+    }
+
     /// Whether consecutive layers can [run as a block](Self::run_as_block).
     pub fn can_run_as_block(layers: &[&Self]) -> bool {
         let stages: Vec<_> = layers

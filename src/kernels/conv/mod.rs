@@ -55,7 +55,23 @@ pub(crate) type Finish<'a> = dyn Fn(usize, &[i32], &mut [u8]) + Sync + 'a;
 pub(crate) struct Output<'a> {
     pub bytes: &'a mut [u8],
     pub element_bytes: usize,
+    /// Only for a convolution that [can be placed](Convolution::can_be_placed).
+    pub placement: Option<Placement>,
     pub finish: &'a Finish<'a>,
+}
+
+/// Where a layer's channels are in pixels that have others too.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    pub first: usize,
+    pub channels: usize,
+}
+
+impl Output<'_> {
+    /// Where it has the results of a layer with this many channels.
+    fn placement_of(&self, channels: usize) -> Placement {
+        self.placement.unwrap_or(Placement { first: 0, channels })
+    }
 }
 
 /// Whether padding the input would leave it of a size like the job's own. It does not when a

@@ -74,11 +74,16 @@ impl Transposed {
         };
         self.product.run(
             input,
-            Output { bytes: cast_slice_mut(patches), element_bytes: 4, finish: &keep },
+            Output {
+                bytes: cast_slice_mut(patches),
+                element_bytes: 4,
+                placement: None,
+                finish: &keep,
+            },
             threads,
         )?;
 
-        let (line_len, Output { bytes, element_bytes, finish }) =
+        let (line_len, Output { bytes, element_bytes, finish, .. }) =
             (self.window.x.input * channels, output);
         let (this, patches, cycles) = (&*self, &*patches, (patch_words + bytes.len()) / 2);
         threads.for_rows(bytes, line_len * element_bytes, cycles, 4 * line_len, |lines, bytes, scratch| {

@@ -5,6 +5,7 @@
 
 mod batched;
 mod excess;
+mod nibbles;
 mod panels;
 mod sparse;
 mod tile;
@@ -16,6 +17,7 @@ use bytemuck::Pod;
 
 pub(crate) use batched::{BatchProduct, MatrixPair};
 pub(crate) use excess::{Excess, add_excess};
+pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};
 pub(crate) use sparse::{can_skip_zeros, mask_count};
 
@@ -141,6 +143,13 @@ impl<'a, T> Block<'a, T> {
         assert!(columns.start <= columns.end && columns.end <= self.columns);
         let start = self.start.wrapping_add(columns.start);
         Block { start, columns: columns.len(), borrow: PhantomData, ..*self }
+    }
+
+    #[inline(always)]
+    fn row(&mut self, row: usize) -> &mut [T] {
+        assert!(row < self.rows);
+        // SAFETY: the row lies in the rectangle, which this block has to itself.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(row * self.stride), self.columns) }
     }
 
     /// Visits each contiguous run with the number of its first row: all at once if there are no gaps.

@@ -170,6 +170,15 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn read_nibbles(self, from: *const u8) -> I32x8 {
+        unsafe {
+            let twice = _mm256_broadcastsi128_si256(from.cast::<__m128i>().read_unaligned());
+            let shifted = _mm256_srlv_epi32(twice, _mm256_setr_epi32(0, 0, 0, 0, 4, 4, 4, 4));
+            I32x8(_mm256_and_si256(shifted, _mm256_set1_epi8(0x0f)))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn write(self, to: *mut f32, values: F32x8) {
         unsafe { to.cast::<__m256>().write_unaligned(values.0) }
     }

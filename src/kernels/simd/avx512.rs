@@ -125,6 +125,15 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    unsafe fn read_nibbles(self, from: *const u8) -> I32x16 {
+        unsafe {
+            let twice = _mm512_broadcast_i64x4(from.cast::<__m256i>().read_unaligned());
+            let shifted = _mm512_mask_srli_epi32::<4>(twice, 0xff00, twice);
+            I32x16(_mm512_and_si512(shifted, _mm512_set1_epi8(0x0f)))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn write(self, to: *mut f32, values: F32x16) {
         unsafe { to.cast::<__m512>().write_unaligned(values.0) }
     }

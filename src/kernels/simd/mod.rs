@@ -79,6 +79,19 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Reads `2 * LANES` bytes, widened to a pair of `i16`s in each lane.
     unsafe fn read_i8_pairs(self, from: *const i8) -> Self::I32;
 
+    /// Reads `2 * LANES` bytes. The lower half of the lanes get their lower four bits as bytes, and
+    /// the upper half their upper four.
+    #[inline(always)]
+    unsafe fn read_nibbles(self, from: *const u8) -> Self::I32 {
+        let mut words = [0; MAX_LANES];
+        for lane in 0..Self::LANES / 2 {
+            // SAFETY: the caller's promise.
+            let word = unsafe { from.cast::<i32>().add(lane).read_unaligned() };
+            (words[lane], words[Self::LANES / 2 + lane]) = (word, word >> 4);
+        }
+        self.load_ints(&words).and(self.splat_int(0x0f0f_0f0f))
+    }
+
     unsafe fn write(self, to: *mut f32, values: Self::F32);
 
     /// Writes the first `count < LANES` lanes.
@@ -253,7 +266,8 @@ pub(crate) trait Ints<S: Simd>: Copy {
     /// that of `signed`.
     fn add_quad_products(self, unsigned: Self, signed: Self) -> Self;
 
-    /// The same, if each pair in `unsigned` sums to at most 255.
+    /// The same, if no pair of products sums to more than 16 bits hold. That is so if each pair in
+    /// `unsigned` sums to at most 255, or if the `i8`s are small.
     #[inline(always)]
     fn add_small_quad_products(self, unsigned: Self, signed: Self) -> Self {
         self.add_quad_products(unsigned, signed)

@@ -28,6 +28,19 @@ fn check_arithmetic<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
         let (a, b): ([u8; 4], [i8; 4]) = (cast(a[i]), cast(b[i]));
         (0..4).fold(c[i], |sum, k| sum.wrapping_add(i32::from(a[k]) * i32::from(b[k])))
     });
+    let small = va.and(simd.splat_int(0x7f7f_7f7f));
+    let expected = ints_of(simd, vc.add_quad_products(small, vb));
+    check(vc.add_small_quad_products(small, vb), &|i| expected[i]);
+    check(
+        vc.add_pair_products(simd.small_pair_products(small, vb), simd.splat_int(0x1_0001)),
+        &|i| expected[i],
+    );
+    // SAFETY: `a` has four bytes for each lane.
+    let nibbles = unsafe { simd.read_nibbles(a.as_ptr().cast()) };
+    check(nibbles, &|i| a[i % (S::LANES / 2)] >> (i / (S::LANES / 2) * 4) & 0x0f0f_0f0f);
+    let (bytes, flip, base) =
+        (std::array::from_fn(|_| rng.u8(..)), 128 * rng.u8(..2), rng.u8(..100));
+    assert_eq!(simd.limit_pairs(bytes, flip, base), Portable.limit_pairs(bytes, flip, base));
     let halves = va.shr(26).to_float().mul(simd.splat(0.5));
     let half = |i: usize| (a[i] >> 26) as f32 * 0.5;
     check(halves.round(), &|i| half(i).round_ties_even() as i32);

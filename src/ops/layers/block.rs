@@ -38,32 +38,46 @@ pub(crate) fn pays_to_join(
 
 type PerStage<T> = SmallVec<[T; 3]>;
 
-struct Member {
-    engine: Engine,
-    epilogue: Epilogue,
+/// One of the layers of a fused node.
+pub(super) struct Member {
+    pub engine: Engine,
+    pub epilogue: Epilogue,
+    /// Where the fused node has its inputs.
     first_port: usize,
+    pub macs: usize,
+}
+
+impl Member {
+    /// Prepares `layer` for an input of `shape`, which then becomes that of its output.
+    pub fn new(
+        fused: &Prepare,
+        layer: &Node,
+        first_port: usize,
+        shape: &mut Shape,
+    ) -> Result<Self> {
+        fused.within(layer, &shape.clone(), |node| {
+            let layer;
+            (layer, *shape) = describe(node)?;
+            let epilogue = Epilogue::new(node, shape, layer.activation)?;
+            let engine = layer.constant_engine(node, Ports::USUAL, &epilogue)?;
+            let engine = engine.ok_or_else(|| invalid!("The weights cannot be packed."))?;
+            let per_pixel = layer.filter.outputs * layer.filter.per_output();
+            let macs = layer.window.output_pixels().saturating_mul(per_pixel);
+            Ok(Self { engine, epilogue, first_port, macs })
+        })
+    }
 }
 
 /// Fails for layers that the kernel does not take. They then run one by one.
 fn prepare(node: &Prepare) -> Result<Step> {
     let isa = node.isa().ok_or_else(|| invalid!("DEPTHWISE_BLOCK has no reference."))?;
     let (mut members, mut shape) = (Vec::new(), Shape::from(node.input(0)?.shape));
-    let (mut first_port, mut macs) = (0, 0);
+    let mut first_port = 0;
     for layer in &node.node.replaces {
-        let (engine, epilogue);
-        (engine, epilogue, shape) = node.within(layer, &shape, |node| {
-            let (layer, shape) = describe(node)?;
-            let epilogue = Epilogue::new(node, &shape, layer.activation)?;
-            let engine = layer.constant_engine(node, Ports::USUAL, &epilogue)?;
-            macs += layer
-                .window
-                .output_pixels()
-                .saturating_mul(layer.filter.outputs * layer.filter.per_output());
-            Ok((engine.ok_or_else(|| invalid!("The weights cannot be packed."))?, epilogue, shape))
-        })?;
-        members.push(Member { engine, epilogue, first_port });
+        members.push(Member::new(node, layer, first_port, &mut shape)?);
         first_port += layer.inputs.len();
     }
+    let macs = members.iter().map(|member| member.macs).fold(0, usize::saturating_add);
     let layers: Vec<_> = members.iter().map(|member| member.engine.convolution()).collect();
     ensure!(Convolution::can_run_as_block(&layers), "The layers do not make a block.");
 
@@ -73,17 +87,14 @@ fn prepare(node: &Prepare) -> Result<Step> {
             epilogue.bind(run, member.first_port)?;
         }
         let finishes: PerStage<_> = (epilogues.iter())
-            .map(|epilogue| move |first, _: &[i32], results: &mut [u8]| epilogue.apply(isa, first, results))
+            .map(|epilogue| {
+                move |first, _: &[i32], results: &mut [u8]| epilogue.apply(isa, first, results)
+            })
             .collect();
         let layers = members.iter().map(|member| member.engine.convolution());
         let stages: PerStage<_> = layers.zip(finishes.iter().map(|f| f as &Finish)).collect();
         let (input, output) = (run.input(0)?, run.output(0)?);
-        Convolution::run_as_block(
-            &stages,
-            input,
-            output,
-            &mut run.workspace().threads,
-        )
+        Convolution::run_as_block(&stages, input, output, &mut run.workspace().threads)
     });
     Ok(step.named("depthwise block f32").with_macs(&[macs]))
 }

@@ -38,6 +38,8 @@ fn prepare(node: &Prepare) -> Result<Step> {
     let layer = Layer::product(node, Wiring::Dense, [rows, depth, outputs])?;
     if is_shuffled {
         shuffled_step(node, layer, shape)
+    } else if let Some(step) = super::four_bit::step(node, &layer, &shape)? {
+        Ok(step)
     } else {
         layer.step(node, Ports::USUAL, shape)
     }

@@ -7,7 +7,9 @@ mod batch_matmul;
 mod block;
 mod conv;
 mod epilogue;
+mod four_bit;
 mod fully_connected;
+mod joined;
 mod layer;
 mod numerics;
 mod reference;
@@ -26,6 +28,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     conv::CONV_2D,
     conv::DEPTHWISE_CONV_2D,
     fully_connected::FULLY_CONNECTED,
+    joined::JOINED_CHANNELS,
     transpose_conv::TRANSPOSE_CONV,
     transpose_conv::CONVOLUTION_2D_TRANSPOSE_BIAS,
 ];

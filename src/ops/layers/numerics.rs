@@ -261,7 +261,7 @@ fn is_float(info: &TensorInfo) -> bool {
 }
 
 /// The scale of each output's weights.
-fn weight_scales(info: &TensorInfo, outputs: usize) -> Result<Vec<f32>> {
+pub(super) fn weight_scales(info: &TensorInfo, outputs: usize) -> Result<Vec<f32>> {
     let parameters = info.quantization.parameters();
     let count = parameters.len();
     let first = parameters.first().filter(|_| count == 1 || count == outputs).ok_or_else(|| {

@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use crate::ops::testing::{OpTest, TestTensor, random_floats, random_integers, result, tensor};
 use crate::tensor::ElementType::{self, Float32, Int8, Int16, UInt8};
+use crate::tensor::{Affine, Quantization};
 
 /// The types of a layer's activations and weights.
 const KINDS: [(ElementType, ElementType); 5] =
@@ -158,5 +159,85 @@ fn transposed_convolutions() {
             test.option("stride_h", stride as i32).option("stride_w", stride as i32).run().shape(),
             shape
         );
+    }
+}
+
+/// Bytes that crowd around `zero_point`, with one in `rarity` anywhere in their range.
+fn crowded(rng: &mut Rng, input: &TestTensor, zero_point: i32, rarity: usize) -> TestTensor {
+    let (low, high) = input.info.stored_range();
+    let mut input = input.clone().quantized(0.05, zero_point);
+    for byte in &mut input.bytes {
+        if rng.usize(..rarity) > 0 {
+            *byte = (zero_point + rng.i32(-60..50)).clamp(low, high) as u8;
+        }
+    }
+    input
+}
+
+#[test]
+fn byte_layers_are_exact_however_many_inputs_are_extreme() {
+    let rng = &mut Rng::with_seed(6);
+    for round in 0..36 {
+        let [batch, height, width] = [rng.usize(1..3), rng.usize(3..8), rng.usize(3..8)];
+        let (depth, outputs) = (4 * rng.usize(2..16), rng.usize(56..90));
+        let side = if round % 4 < 2 { 1 } else { rng.usize(2..4) };
+        let weights = [outputs, side, side, depth];
+        let mut operands =
+            operands(rng, 1 + round % 2, &[batch, height, width, depth], &weights, 0);
+        let (low, high) = operands.input.info.stored_range();
+        let zero_point = [low, high, rng.i32(low..high)][rng.usize(..3)];
+        operands.input = crowded(rng, &operands.input, zero_point, [1, 30, 1000][round % 3]);
+        run_windowed(layer("CONV_2D", rng, operands), rng, [batch, height, width, outputs]);
+    }
+}
+
+#[test]
+fn rows_with_outliers_are_quantized_each_around_its_own_zero() {
+    let rng = &mut Rng::with_seed(7);
+    for (rows, depth, outputs) in [(1, 256, 70), (9, 260, 100), (30, 300, 27)] {
+        let mut operands = operands(rng, 4, &[rows, depth], &[outputs, depth], 0);
+        let mut value = || (rng.f32() - 0.5) * if rng.u8(..50) == 0 { 9.0 } else { 1.0 };
+        let values: Vec<_> = (0..rows * depth).map(|_| value()).collect();
+        operands.input = tensor(&[rows, depth], &values);
+        assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [rows, outputs]);
+    }
+}
+
+#[test]
+fn windows_that_are_the_whole_input() {
+    let rng = &mut Rng::with_seed(8);
+    for kind in 0..60 {
+        let (channels, [height, width]) = (rng.usize(1..70), [(); 2].map(|()| rng.usize(1..5)));
+        let (name, outputs, axis) = if kind % 2 == 0 {
+            ("CONV_2D", rng.usize(1..40), 0)
+        } else {
+            ("DEPTHWISE_CONV_2D", 1, 3)
+        };
+        let weights = [outputs, height, width, channels];
+        let operands = operands(rng, kind, &[1, height, width, channels], &weights, axis);
+        let test = layer(name, rng, operands).option("stride_h", 1).option("stride_w", 1);
+        assert_eq!(test.option("padding", "VALID").run().shape(), [1, 1, 1, weights[axis]]);
+    }
+}
+
+#[test]
+fn weights_of_four_bits() {
+    let rng = &mut Rng::with_seed(9);
+    for round in 0..24 {
+        let (rows, outputs) = ([1, 3, 4, 14][round / 2 % 4], rng.usize(1..150));
+        let block_size = [4, 32, 36][round % 3];
+        let depth = block_size * rng.usize(1..5);
+        let mut weights = random_integers(rng, ElementType::Int4, &[outputs, depth]);
+        let mut scales = |count| (0..count).map(|_| 0.01 + rng.f32() / 50.0).collect::<Vec<_>>();
+        if round % 2 == 0 {
+            weights = weights.per_channel(0, &scales(outputs));
+        } else {
+            let scales = scales(outputs * depth / block_size);
+            let blocks = scales.iter().map(|&scale| Affine { scale, zero_point: 0 }).collect();
+            weights.info.quantization = Quantization::Blockwise { block_size, blocks };
+        }
+        let floats = operands(rng, 0, &[rows, depth], &[outputs, depth], 0);
+        let operands = Operands { weights: weights.constant(), ..floats };
+        assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [rows, outputs]);
     }
 }

@@ -182,6 +182,10 @@ impl Engine {
         &self.convolution
     }
 
+    pub fn convolution_mut(&mut self) -> &mut Convolution {
+        &mut self.convolution
+    }
+
     pub fn name(&self) -> &'static str {
         self.convolution.name()
     }
@@ -251,8 +255,12 @@ impl Engine {
                 epilogue.apply(packed.isa, first, results);
             }
         };
-        let output =
-            Output { bytes: output, element_bytes: finishing.element_bytes, finish: &finish };
+        let output = Output {
+            bytes: output,
+            element_bytes: finishing.element_bytes,
+            placement: None,
+            finish: &finish,
+        };
         self.convolution.run(Input { bytes: input, zero_point: &zero_point }, output, workspace)
     }
 }

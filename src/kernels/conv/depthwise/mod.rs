@@ -95,7 +95,7 @@ impl Depthwise {
         let (filter, window) = (&*self.filter, &self.window);
         let line_len = window.x.output * self.channels();
         let cycles = self.cycles();
-        let Output { bytes, element_bytes, finish } = output;
+        let Output { bytes, element_bytes, finish, .. } = output;
         if filter.format == Format::Floats {
             return threads.for_rows(bytes, 4 * line_len, cycles, 0, |lines, bytes, _| {
                 for (line, bytes) in lines.zip(bytes.chunks_exact_mut(4 * line_len)) {
@@ -153,10 +153,10 @@ impl Depthwise {
             .saturating_mul(self.window.taps() + others)
     }
 
-    /// Whether [`float_line`](Self::float_line) computes it from consecutive lines of its input.
+    /// Whether [`float_line`](Self::float_line) computes it.
     pub fn is_plain_float(&self) -> bool {
         let DepthwiseFilter { format, multiplier, is_column, .. } = *self.filter;
-        format == Format::Floats && multiplier == 1 && !is_column && self.window.y.dilation == 1
+        format == Format::Floats && multiplier == 1 && !is_column
     }
 
     /// The kernel rows that meet the image, each with its input line. Lines count through the batch.

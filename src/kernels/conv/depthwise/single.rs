@@ -60,7 +60,8 @@ fn sum_words<S: Simd, T: Widen, const GROUP: usize>(
                 for first in (0..taps).step_by(GROUP) {
                     // Past the last tap the weights are zero.
                     let pixel = |tap: usize| row * taps + (first + tap).min(taps - 1);
-                    let pixels: [_; GROUP] = from_fn(|tap| input.as_ptr().add(pixel(tap) * channels));
+                    let pixels: [_; GROUP] =
+                        from_fn(|tap| input.as_ptr().add(pixel(tap) * channels));
                     for (sum, &channel) in tile.iter_mut().zip(&starts) {
                         let mut word = T::read(simd, pixels[0].add(channel));
                         word = word.and(simd.splat_int((1 << bits) - 1));

@@ -9,7 +9,7 @@ use super::schedule::{Addressing, CACHED_WEIGHT_BYTES, Schedule, is_inside, reac
 use super::small::{self, Limiter};
 use crate::kernels::conv::partition::Region;
 use crate::kernels::conv::staging::{self, PaddedInput};
-use crate::kernels::conv::{Finish, ZeroPoints};
+use crate::kernels::conv::{Finish, Placement, ZeroPoints};
 use crate::kernels::matmul::{
     self, Block, Ends, Excess, Panels, Rows, Upcoming, add_excess, multiply,
 };
@@ -25,6 +25,7 @@ pub(super) struct Job<'a> {
     pub bounds: Bounds,
     pub input: PaddedInput<'a>,
     pub output: SharedOutput<'a, u8>,
+    pub placement: Placement,
     pub element_bytes: usize,
     pub finish: &'a Finish<'a>,
 }
@@ -48,9 +49,10 @@ impl Job<'_> {
         let (staged, rest) = scratch.split_at_mut(staged_bytes);
         let (pixels, size) = (region.pixels(self.input.window), self.element_bytes);
         let (first_element, count) = (pixels.start * outputs + channels.start, pixels.len());
-        let bytes = channels.start * size..channels.end * size;
+        let Placement { first, channels: pixel_len } = self.placement;
+        let bytes = (first + channels.start) * size..(first + channels.end) * size;
         // SAFETY: tasks differ in their pixels or in their channels, and each runs once.
-        let mut output = unsafe { Block::shared(&self.output, outputs * size, pixels, bytes) };
+        let mut output = unsafe { Block::shared(&self.output, pixel_len * size, pixels, bytes) };
 
         if layout.format == Format::Floats {
             let masks = &mut cast_slice_mut(rest)[..self.schedule.mask_count];

@@ -86,7 +86,7 @@ impl Direct {
     #[inline]
     pub fn run(&mut self, input: Input, output: Output, threads: &mut Threads) -> Result<()> {
         let thread_count = threads.worth_using(self.cycles);
-        if self.is_one_row && thread_count == 1 {
+        if self.is_one_row && thread_count == 1 && output.placement.is_none() {
             let layout = self.filter.matrices.layout;
             self.run_once(input, output, threads.scratch(4 * (layout.depth + layout.columns))?);
             return Ok(());
@@ -94,7 +94,13 @@ impl Direct {
         self.run_regions(input, output, threads, thread_count)
     }
 
-    fn run_regions(&mut self, input: Input, output: Output, threads: &mut Threads, thread_count: usize) -> Result<()> {
+    fn run_regions(
+        &mut self,
+        input: Input,
+        output: Output,
+        threads: &mut Threads,
+        thread_count: usize,
+    ) -> Result<()> {
         let schedule = match &self.schedule {
             Some(schedule) if schedule.threads == thread_count => schedule,
             _ => {
@@ -120,6 +126,7 @@ impl Direct {
                 window,
                 channels: filter.shape.inputs(),
             },
+            placement: output.placement_of(filter.shape.outputs),
             output: SharedOutput::new(output.bytes),
             element_bytes: output.element_bytes,
             finish: output.finish,

@@ -16,7 +16,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 pub(super) use filter::WinogradFilter;
 
-use super::{Finish, Input, Output};
+use super::{Finish, Input, Output, Placement};
 use crate::Result;
 use crate::kernels::matmul::{self, Block, Ends, Rows, multiply};
 use crate::kernels::threads::{SharedOutput, share};
@@ -71,9 +71,16 @@ impl Winograd {
         let tiles = self.window.batch * self.tiles_down * self.tiles_across;
         let macs = tiles.saturating_mul(positions * self.filter.channels * layout.columns);
         let cycles = matmul::cycles(layout.isa, layout.format, macs);
-        let Output { bytes, element_bytes, finish } = output;
-        let job =
-            Job { winograd: self, input, output: SharedOutput::new(bytes), element_bytes, finish };
+        let placement = output.placement_of(layout.columns);
+        let Output { bytes, element_bytes, finish, .. } = output;
+        let job = Job {
+            winograd: self,
+            input,
+            output: SharedOutput::new(bytes),
+            placement,
+            element_bytes,
+            finish,
+        };
         let (input_bytes, product_bytes) =
             (positions * self.input_step, positions * self.product_step);
         // Holds a pixel of padding, or later a tile of results.
@@ -157,6 +164,7 @@ struct Job<'a> {
     winograd: &'a Winograd,
     input: Input<'a>,
     output: SharedOutput<'a, u8>,
+    placement: Placement,
     element_bytes: usize,
     finish: &'a Finish<'a>,
 }
@@ -211,20 +219,32 @@ impl Job<'_> {
                 _ => products.transform::<_, 6>(simd, results, line_step),
             });
             let (image, top, left) = self.winograd.locate(tile);
-            let len = (side - 2).min(x.output - left) * layout.columns;
+            let (pixels, columns) = ((side - 2).min(x.output - left), layout.columns);
             for (line, words) in (top..y.output.min(top + side - 2)).zip(results.chunks(line_step))
             {
-                let first = ((image * y.output + line) * x.output + left) * layout.columns;
-                // SAFETY: tiles do not overlap, and each comes here once.
-                let run = unsafe {
-                    self.output
-                        .slice(first * self.element_bytes..(first + len) * self.element_bytes)
-                };
-                if is_float {
-                    run.copy_from_slice(cast_slice(&words[..len]));
-                }
-                (self.finish)(first, if is_float { &[] } else { &words[..len] }, run);
+                let pixel = (image * y.output + line) * x.output + left;
+                self.write(pixel..pixel + pixels, &words[..pixels * columns]);
             }
         }
+    }
+
+    /// Finishes neighbouring pixels of one tile.
+    fn write(&self, pixels: Range<usize>, words: &[i32]) {
+        let (size, columns) = (self.element_bytes, self.winograd.filter.matrices.layout.columns);
+        let (Placement { first, channels }, first_element) =
+            (self.placement, pixels.start * columns);
+        let bytes = first * size..(first + columns) * size;
+        // SAFETY: tiles do not overlap, and each comes here once.
+        let mut output = unsafe { Block::shared(&self.output, channels * size, pixels, bytes) };
+        output.for_each_run(|row, run| {
+            let len = if run.len() == columns * size { columns } else { words.len() };
+            let (first, words) = (first_element + row * columns, &words[row * columns..][..len]);
+            if self.winograd.is_float() {
+                run.copy_from_slice(cast_slice(words));
+                (self.finish)(first, &[], run);
+            } else {
+                (self.finish)(first, words, run);
+            }
+        });
     }
 }

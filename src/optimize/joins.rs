@@ -1,0 +1,53 @@
+//! Float convolutions write straight into the concatenation along channels that they feed.
+
+use super::blocks::is_float_layer;
+use super::rewrite::{Candidates, Fusion};
+use crate::graph::{Node, NodeId, NodeKind, TensorId};
+use crate::ops::{self, FusedActivation};
+
+/// Narrower parts are copied sooner than they are finished pixel by pixel.
+const LEAST_CHANNELS: usize = 16;
+
+/// Matching takes time in the square of this.
+const MOST_PARTS: usize = 64;
+
+pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
+    let (graph, nodes) = (candidates.graph, candidates.graph.nodes());
+    let join = Some(&nodes[root])
+        .filter(|node| node.is("CONCATENATION") && node.inputs.len() <= MOST_PARTS)?;
+    let shape = |tensor: TensorId| &graph.tensors()[tensor].shape;
+    let is_plain = FusedActivation::of(&join.attributes).ok()? == FusedActivation::None
+        && matches!(join.attributes.int("axis").ok()?, -1 | 3)
+        && shape(join.outputs[0]).len() == 4;
+    let (mut members, mut inputs) = (Vec::new(), Vec::new());
+    for (port, &input) in join.inputs.iter().enumerate().filter(|_| is_plain) {
+        let tensor = input?;
+        let is_wide = shape(tensor).last() >= Some(&LEAST_CHANNELS);
+        let can_join = |&id: &NodeId| {
+            candidates.is_free(id)
+                && is_float_layer(graph, &nodes[id], "CONV_2D")
+                && candidates.only_reader(tensor) == Some(root)
+        };
+        let is_repeated = join.inputs.iter().filter(|&&other| other == input).count() > 1;
+        match graph
+            .input_node(root, port as isize)
+            .ok()
+            .filter(|id| is_wide && !is_repeated && can_join(id))
+        {
+            Some(layer) => {
+                members.push(layer);
+                inputs.extend(&nodes[layer].inputs);
+            }
+            None => inputs.push(input),
+        }
+    }
+    members.first()?;
+    members.sort_unstable();
+    members.push(root);
+    let def = ops::find(NodeKind::Internal, "JOINED_CHANNELS")?.def();
+    let node = Node {
+        origin: join.origin,
+        ..Node::new(NodeKind::Internal, def, inputs, join.outputs.clone())
+    };
+    Some(Fusion { members, node })
+}

@@ -141,8 +141,11 @@ impl Transfer<'_> {
                 let base = (functions.GetDirectBufferAddress)(raw_env, memory);
                 (base, (functions.GetDirectBufferCapacity)(raw_env, memory))
             };
-            let capacity = if base.is_null() { 0 } else { capacity.max(0) as usize };
-            copy(self.start_within(base.cast(), capacity)?);
+            if base.is_null() {
+                let message = "Internal error: The JVM gave no address for a buffer.";
+                return Err(Exception::illegal_state(message));
+            }
+            copy(self.start_within(base.cast(), capacity.max(0) as usize)?);
         }
         if self.index >= FREE_REFERENCES / 2 {
             // SAFETY: it is a local reference, and is not used again.

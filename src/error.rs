@@ -46,6 +46,9 @@ pub enum Error {
     /// An argument, operand or option has a value that is not allowed.
     #[error("{0}")]
     Invalid(String),
+    /// The model asks for more than its [`Limits`](crate::Limits) allow.
+    #[error("{0}")]
+    OverLimit(String),
     /// The system refused an allocation.
     #[error("Out of native memory: could not allocate {bytes} bytes.")]
     OutOfMemory {

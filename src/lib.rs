@@ -17,6 +17,8 @@
 // Each module depends only on those listed before it.
 mod error;
 
+mod limits;
+
 pub mod tensor;
 
 pub mod graph;
@@ -33,7 +35,12 @@ mod runtime;
 
 mod jni;
 
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
+
 pub use error::{Error, NodeLabel, Result, Unsupported};
 pub use format::{ModelBytes, ModelFile, Signature};
 pub use kernels::Kernels;
+pub use limits::Limits;
 pub use runtime::{Cancellation, Interpreter, Model, StepProfile};

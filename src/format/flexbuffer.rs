@@ -5,25 +5,25 @@ use std::cell::Cell;
 use crate::graph::{Attribute, Attributes};
 
 // The codes of the value types that an option can have.
-const INT: u8 = 1;
+pub(super) const INT: u8 = 1;
 const UINT: u8 = 2;
-const FLOAT: u8 = 3;
-const STRING: u8 = 5;
+pub(super) const FLOAT: u8 = 3;
+pub(super) const STRING: u8 = 5;
 const INDIRECT_INT: u8 = 6;
 const INDIRECT_FLOAT: u8 = 8;
-const MAP: u8 = 9;
+pub(super) const MAP: u8 = 9;
 const VECTOR: u8 = 10;
-const VECTOR_INT: u8 = 11;
-const VECTOR_FLOAT: u8 = 13;
+pub(super) const VECTOR_INT: u8 = 11;
+pub(super) const VECTOR_FLOAT: u8 = 13;
 const VECTOR_INT2: u8 = 16;
 const VECTOR_FLOAT4: u8 = 24;
-const BOOL: u8 = 26;
+pub(super) const BOOL: u8 = 26;
 
 /// Attributes are searched one by one, so a map with more entries is not taken for options.
 const MAX_ENTRIES: usize = 256;
 
 /// The entries that are numbers, strings or lists of numbers, or `None` if this is no map.
-pub(super) fn read_map(bytes: &[u8]) -> Option<Attributes> {
+pub(crate) fn read_map(bytes: &[u8]) -> Option<Attributes> {
     let buffer = Buffer { bytes, allowance: Cell::new(bytes.len().saturating_mul(4)) };
     let (&[packed_type, width], rest) = bytes.split_last_chunk().map(|(rest, end)| (end, rest))?;
     let root = Value::new(rest.len().checked_sub(width.into())?, width.into(), packed_type);

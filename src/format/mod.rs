@@ -2,7 +2,7 @@
 
 mod bytes;
 mod control_metadata;
-mod flexbuffer;
+pub(crate) mod flexbuffer;
 mod metadata;
 mod operators;
 mod options;
@@ -12,15 +12,18 @@ mod table;
 mod tensors;
 #[cfg(test)]
 mod tests;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod write;
 
 pub use bytes::ModelBytes;
 pub(crate) use metadata::{Metadata, TensorMetadata};
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) use options::default_options;
 
 use crate::graph::{Graph, GraphParts, TensorId};
 use crate::tensor::SharedBytes;
-use crate::{Error, Result};
+use crate::tensor::budget::Budget;
+use crate::{Error, Limits, Result};
 use operators::OperatorCode;
 use table::{Flatbuffer, Table, malformed};
 
@@ -40,6 +43,9 @@ pub struct ModelFile {
     /// Its named metadata entries, in file order.
     pub metadata: Vec<(String, SharedBytes)>,
     pub(crate) mapping: Option<bytes::Mapping>,
+    pub(crate) limits: Limits,
+    /// Holds the constants that had to be copied or expanded.
+    pub(crate) budget: Budget,
 }
 
 /// A named way to call a subgraph.
@@ -61,23 +67,37 @@ impl ModelFile {
     /// A damaged file gives [`Error::InvalidModel`], and a node that contradicts its operator's
     /// OpDef gives [`Error::Prepare`].
     pub fn parse(bytes: ModelBytes) -> Result<Self> {
-        Self::read(bytes).map_err(|error| match error {
+        Self::parse_with_limits(bytes, Limits::default())
+    }
+
+    /// Like [`parse`](Self::parse). The limits also hold for every interpreter of the file.
+    pub fn parse_with_limits(bytes: ModelBytes, limits: Limits) -> Result<Self> {
+        limits.validate()?;
+        let budget = Budget::new(limits.memory_bytes);
+        budget.apply(|| Self::read(bytes, limits, budget.clone())).map_err(|error| match error {
             Error::Invalid(cause) => Error::InvalidModel(cause),
             other => other,
         })
     }
 
-    fn read(ModelBytes { shared: bytes, mapping }: ModelBytes) -> Result<Self> {
+    /// The limits that it was parsed with.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn read(source: ModelBytes, limits: Limits, budget: Budget) -> Result<Self> {
+        let ModelBytes { shared: bytes, mapping } = source;
         let flatbuffer = Flatbuffer::new(&bytes, b"TFL3")?;
         let model = flatbuffer.root()?;
         let version: u32 = model.scalar(0, 0)?;
         if version != SCHEMA_VERSION {
             return Err(malformed(format!("schema version {version} is not {SCHEMA_VERSION}")));
         }
+        limits.check_nodes(count_nodes(model)?)?;
         let codes = model.map_tables(1, OperatorCode::read)?;
         let buffers = tensors::Buffers::new(model.map_tables(4, tensors::read_buffer)?);
         let mut parts =
-            model.map_tables(2, |subgraph| read_subgraph(subgraph, &codes, &buffers))?;
+            model.map_tables(2, |subgraph| read_subgraph(subgraph, &codes, &buffers, limits))?;
         if parts.is_empty() {
             return Err(malformed("it has no subgraph"));
         }
@@ -92,18 +112,27 @@ impl ModelFile {
         check_calls(&subgraphs)?;
         let signatures = model.map_tables(7, |signature| read_signature(signature, &subgraphs))?;
         let description = model.string(3)?;
-        Ok(Self { bytes: bytes.clone(), description, subgraphs, signatures, metadata, mapping })
+        let bytes = bytes.clone();
+        Ok(Self { bytes, description, subgraphs, signatures, metadata, mapping, limits, budget })
     }
+}
+
+/// Counts subgraphs, operators and tensors without reading them.
+fn count_nodes(model: Table) -> Result<usize> {
+    let counts = model
+        .map_tables(2, |subgraph| Ok(1 + subgraph.table_count(0)? + subgraph.table_count(3)?))?;
+    Ok(counts.into_iter().fold(0, usize::saturating_add))
 }
 
 fn read_subgraph(
     subgraph: Table,
     codes: &[OperatorCode],
     buffers: &tensors::Buffers,
+    limits: Limits,
 ) -> Result<GraphParts> {
     let mut parts = GraphParts {
         name: subgraph.string(4)?,
-        tensors: tensors::read_all(&subgraph.tables(0)?, buffers)?,
+        tensors: tensors::read_all(&subgraph.tables(0)?, buffers, limits)?,
         inputs: subgraph.indices(1)?,
         outputs: subgraph.indices(2)?,
         ..GraphParts::default()

@@ -10,10 +10,10 @@ use crate::graph::{Node, NodeKind, OpDef};
 use crate::tensor::TensorInfo;
 use crate::{Error, Result, ops};
 
-const CUSTOM: i32 = 32;
+pub(super) const CUSTOM: i32 = 32;
 
 /// The names of the builtin operators, in the order of their codes.
-static BUILTIN_NAMES: Lazy<Vec<&str>> =
+pub(super) static BUILTIN_NAMES: Lazy<Vec<&str>> =
     Lazy::new(|| include_str!("builtin_operators.txt").split_whitespace().collect());
 
 /// An entry of the file's list of the operators that it uses.

@@ -9,24 +9,24 @@ use crate::Result;
 use crate::graph::{Attribute, Attributes};
 use crate::tensor::{ElementType, SharedBytes};
 
-static SCHEMA: Lazy<Schema> = Lazy::new(|| Schema::parse(include_str!("options.txt")));
+pub(super) static SCHEMA: Lazy<Schema> = Lazy::new(|| Schema::parse(include_str!("options.txt")));
 
 #[derive(Default)]
-struct Schema {
+pub(super) struct Schema {
     tables: Vec<OptionsTable>,
     by_operator: HashMap<&'static str, usize>,
 }
 
-struct OptionsTable {
+pub(super) struct OptionsTable {
     /// The operator's slot that holds the union's tag. The table is in the next one.
-    tag_slot: usize,
-    tag: u8,
-    fields: Vec<Field>,
+    pub tag_slot: usize,
+    pub tag: u8,
+    pub fields: Vec<Field>,
 }
 
-struct Field {
-    name: &'static str,
-    field_type: &'static str,
+pub(super) struct Field {
+    pub name: &'static str,
+    pub field_type: &'static str,
     default: i8,
 }
 
@@ -49,7 +49,7 @@ impl Schema {
         schema
     }
 
-    fn table_of(&self, op_type: &str) -> Option<&OptionsTable> {
+    pub fn table_of(&self, op_type: &str) -> Option<&OptionsTable> {
         self.by_operator.get(op_type).map(|&index| &self.tables[index])
     }
 }
@@ -103,7 +103,7 @@ fn or_default<T: Default>(
 }
 
 /// The name of an enum's value. An unknown one is left for its operator to refuse.
-fn enum_value(enum_name: &str, code: i32) -> Attribute {
+pub(super) fn enum_value(enum_name: &str, code: i32) -> Attribute {
     let of = |names: &[&'static str]| names.get(code as usize).copied();
     let name = match enum_name {
         "Type" => ElementType::from_file_code(code.into()).map(ElementType::name),
@@ -129,7 +129,7 @@ pub(super) fn read(op_type: &str, operator: Table) -> Result<Attributes> {
 }
 
 /// The options that an operator has when its file gives none.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) fn default_options(op_type: &str) -> Attributes {
     SCHEMA.table_of(op_type).map(|schema| schema.read(None).unwrap()).unwrap_or_default()
 }

@@ -1,9 +1,9 @@
 //! Expands sparse constants, so that no operator needs to know of them.
 
 use super::table::Table;
-use crate::Result;
 use crate::error::{ensure, invalid};
-use crate::tensor::{AlignedBytes, MAX_RANK, SharedBytes, TensorInfo, byte_len};
+use crate::tensor::{AlignedBytes, MAX_RANK, SharedBytes, TensorInfo, byte_len, reserve};
+use crate::{Error, Result};
 
 /// A dense constant counts against the file's allowance with this fraction of its size, which lets
 /// a model grow about a thousandfold.
@@ -37,7 +37,10 @@ pub(super) fn densify(sparsity: Table, info: &TensorInfo, leaves: &[u8]) -> Resu
         scatter(leaves, &offsets, bits, &mut dense);
         Ok(SharedBytes::new(dense))
     };
-    dense().map_err(|error: crate::Error| invalid!("{info} is sparse and damaged. {error}"))
+    dense().map_err(|error| match error {
+        Error::OverLimit(_) | Error::OutOfMemory { .. } => error,
+        _ => invalid!("{info} is sparse and damaged. {error}"),
+    })
 }
 
 impl Layout {
@@ -116,6 +119,7 @@ impl Level {
                 ensure!(stated == size, "A dense level must have size {size}, but has {stated}.");
                 let count = parents.len().saturating_mul(size);
                 ensure!(count <= most_nodes, "It stores too little for a level of {count} nodes.");
+                reserve(&mut children, count)?;
                 for parent in parents {
                     children.extend((0..size).map(|index| parent + index * stride));
                 }
@@ -130,6 +134,7 @@ impl Level {
                     let outside = || invalid!("Segment {ends:?} lies outside its indices.");
                     for &index in indices.get(ends[0]..ends[1]).ok_or_else(outside)? {
                         ensure!(index < size, "Index {index} lies outside an axis of {size}.");
+                        reserve(&mut children, 1)?;
                         children.push(parent + index * stride);
                     }
                 }

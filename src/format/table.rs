@@ -111,6 +111,10 @@ impl<'a> Table<'a> {
         (start..start + bytes.len()).step_by(4).map(|link| self.file.table_at(link)).collect()
     }
 
+    pub fn table_count(&self, slot: usize) -> Result<usize> {
+        Ok(self.elements(slot, 4)?.1.len() / 4)
+    }
+
     pub fn map_tables<T>(
         &self,
         slot: usize,

@@ -4,20 +4,22 @@ use std::cell::OnceCell;
 
 use super::sparse;
 use super::table::{Table, malformed};
-use crate::Result;
 use crate::error::{ensure, invalid};
 use crate::graph::GraphParts;
 use crate::tensor::{
     Affine, AlignedBytes, ElementType, Quantization, SharedBytes, Tensor, TensorInfo, TensorView,
-    element_count, strings,
+    element_count, sanitizer, strings,
 };
+use crate::{Limits, Result};
 
-/// Constants up to this size are copied. They are the shapes and indices that plans depend on, and
-/// must not change when an app overwrites its model buffer.
+/// Constants up to this size are copied, and so are all of these types. They are the shapes, indices
+/// and offsets that plans depend on, and must not change when an app overwrites its model buffer.
 const COPY_LIMIT: usize = 256;
+const COPIED_TYPES: [ElementType; 3] =
+    [ElementType::Int32, ElementType::Int64, ElementType::String];
 
 /// The tag of `BlockwiseQuantization` in the `QuantizationDetails` union.
-const BLOCKWISE: u8 = 2;
+pub(super) const BLOCKWISE: u8 = 2;
 
 /// The file's buffers. One that needs an aligned copy gets one, however many tensors share it.
 pub(super) struct Buffers(Vec<(SharedBytes, OnceCell<SharedBytes>)>);
@@ -39,9 +41,13 @@ impl Buffers {
         buffer.ok_or_else(|| malformed(format!("it names buffer {index} of {}", self.0.len())))
     }
 
-    fn aligned(&self, tensor: Table, index: u32, alignment: usize) -> Result<SharedBytes> {
+    fn aligned(&self, tensor: Table, index: u32, element_type: ElementType) -> Result<SharedBytes> {
         let bytes = self.get(index)?;
-        if bytes.len() > COPY_LIMIT && bytes.as_ptr().addr().is_multiple_of(alignment) {
+        let alignment = element_type.byte_size().unwrap_or(1).min(8);
+        // The sanitizer cannot tell where a constant ends within the file.
+        let is_copied =
+            bytes.len() <= COPY_LIMIT || COPIED_TYPES.contains(&element_type) || sanitizer::IS_ON;
+        if !is_copied && bytes.as_ptr().addr().is_multiple_of(alignment) {
             return Ok(bytes.clone());
         }
         let cached = &self.0[index as usize].1;
@@ -54,9 +60,13 @@ impl Buffers {
     }
 }
 
-pub(super) fn read_all(tables: &[Table], buffers: &Buffers) -> Result<Vec<TensorInfo>> {
+pub(super) fn read_all(
+    tables: &[Table],
+    buffers: &Buffers,
+    limits: Limits,
+) -> Result<Vec<TensorInfo>> {
     let mut tensors: Vec<_> =
-        tables.iter().map(|&table| read(table, buffers)).collect::<Result<_>>()?;
+        tables.iter().map(|&table| read(table, buffers, limits)).collect::<Result<_>>()?;
     // Blockwise scales are other tensors, so they come last.
     for (id, table) in tables.iter().enumerate() {
         if let Some(quantization) = table.table(4)?
@@ -69,7 +79,7 @@ pub(super) fn read_all(tables: &[Table], buffers: &Buffers) -> Result<Vec<Tensor
     Ok(tensors)
 }
 
-fn read(table: Table, buffers: &Buffers) -> Result<TensorInfo> {
+fn read(table: Table, buffers: &Buffers, limits: Limits) -> Result<TensorInfo> {
     let name = table.string(3)?;
     let code = table.scalar(1, 0_i8)?;
     let element_type = ElementType::from_file_code(code.into())
@@ -77,6 +87,7 @@ fn read(table: Table, buffers: &Buffers) -> Result<TensorInfo> {
     let mut info = TensorInfo::new(name, element_type, &[]);
 
     let shape = table.vector::<i32>(0)?;
+    limits.check_rank(&info, shape.len())?;
     info.shape = shape.iter().filter_map(|&dimension| dimension.try_into().ok()).collect();
     ensure!(info.shape.len() == shape.len(), "{info} has a negative dimension in {shape:?}.");
     element_count(&info.shape).map_err(|error| invalid!("{info}: {error}"))?;
@@ -100,8 +111,7 @@ fn read(table: Table, buffers: &Buffers) -> Result<TensorInfo> {
         let dense = sparse::densify(sparsity, &info, stored);
         info.data = if stored.is_empty() { dense.ok() } else { Some(dense?) };
     } else if !stored.is_empty() {
-        let alignment = element_type.byte_size().unwrap_or(1).min(8);
-        info.data = Some(constant_data(&info, buffers.aligned(table, buffer, alignment)?)?);
+        info.data = Some(constant_data(&info, buffers.aligned(table, buffer, element_type)?)?);
     }
     Ok(info)
 }

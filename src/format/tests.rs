@@ -55,9 +55,10 @@ fn the_identifier_and_the_version_are_checked() {
     bytes[4..8].copy_from_slice(b"TFL2");
     assert_eq!(refusal(bytes), "Bytes 4 to 7 must be the identifier \"TFL3\", but are \"TFL2\".");
     assert!(
-        refusal(lookup().root().with(0, Field::Int(2)).finish()).contains("version 2 is not 3")
+        refusal(lookup().root().with(0, Field::Int(2)).finish("TFL3"))
+            .contains("version 2 is not 3")
     );
-    assert!(refusal(table([Field::Int(3)]).finish()).contains("no subgraph"));
+    assert!(refusal(table([Field::Int(3)]).finish("TFL3")).contains("no subgraph"));
 }
 
 #[test]
@@ -74,7 +75,7 @@ fn the_larger_of_the_two_operator_codes_counts() {
     assert_eq!(name_of(old(127).with(3, Field::Int(130))).0, "BROADCAST_TO");
     assert_eq!(name_of(old(127).with(3, Field::Int(999))).0, "UNKNOWN_999");
     assert_eq!(
-        name_of(old(32).with(1, Field::Text("GATHER"))),
+        name_of(old(32).with(1, Field::Text("GATHER".into()))),
         ("GATHER".into(), NodeKind::Custom)
     );
 }
@@ -188,7 +189,7 @@ fn an_offset_of_one_is_a_placeholder() {
 #[test]
 fn custom_options_may_follow_the_flatbuffer() {
     let mut file = lookup();
-    file.codes[0] = table([Field::Byte(32), Field::Text("Mine")]);
+    file.codes[0] = table([Field::Byte(32), Field::Text("Mine".into())]);
     let operator = file.operators.remove(0).with(9, Field::Long(PAST_FLATBUFFER as u64));
     file.operators.push(operator.with(10, Field::Long(3)));
     let mut bytes = file.bytes();

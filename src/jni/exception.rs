@@ -44,6 +44,8 @@ impl Exception {
     pub fn loading(error: Error, sentence: &str) -> Self {
         match error {
             Error::Prepare { .. } => Self::allocating(error),
+            Error::OverLimit(_) | Error::OutOfMemory { .. } => Self::allocating(error),
+            Error::Invalid(_) => Self::illegal_argument(error),
             _ => Self::illegal_argument(format!("{sentence} {error}")),
         }
     }

@@ -53,7 +53,7 @@ pub(crate) use evaluate::evaluate;
 pub(crate) use prepare::{Operand, Prepare, Scope};
 pub(crate) use recurrent::basic_lstm_def;
 pub(crate) use registry::{Operator, find};
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) use registry::{Origin, all};
 pub(crate) use run::{Arguments, Host, Input, Receiver, Returned, Run, TensorMut};
 pub(crate) use state::State;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crate::graph::{Attribute, Graph, GraphParts, Node, NodeKind, TensorId};
+use crate::tensor::budget::Budget;
 use crate::tensor::{
     Affine, Element, ElementType, Quantization, SharedBytes, Tensor, TensorInfo, TensorView,
 };
-use crate::{Interpreter, Kernels, Model, ModelFile, Result};
+use crate::{Interpreter, Kernels, Limits, Model, ModelFile, Result};
 
 /// A tensor's declaration, with a value where it is an input or a constant.
 #[derive(Clone, Debug)]
@@ -182,6 +183,11 @@ impl TestGraph {
         kernels: Kernels,
         threads: usize,
     ) -> Result<Interpreter> {
+        Interpreter::new(&Model::new(self.file(callees, Limits::default())?, kernels)?, threads)
+    }
+
+    /// A model with this main subgraph, followed by `callees`.
+    pub fn file(&self, callees: &[Self], limits: Limits) -> Result<ModelFile> {
         let subgraphs = std::iter::once(self).chain(callees).map(Self::build);
         let file = ModelFile {
             bytes: SharedBytes::new([]),
@@ -190,8 +196,11 @@ impl TestGraph {
             signatures: Vec::new(),
             metadata: Vec::new(),
             mapping: None,
+            limits,
+            budget: Budget::new(limits.memory_bytes),
         };
-        Interpreter::new(&Model::new(file, kernels)?, threads)
+        crate::fuzzing::seeds::offer(&file, self.feeds.iter().map(|feed| &feed.bytes[..]));
+        Ok(file)
     }
 
     /// Feeds the values that the inputs were added with, runs once, and returns the outputs.

@@ -12,6 +12,8 @@ mod pattern;
 mod rewrite;
 mod swish;
 
+pub(crate) use fold_constants::FoldAllowance;
+
 use crate::graph::Graph;
 use crate::{Kernels, Result};
 
@@ -28,8 +30,13 @@ const FUSIONS: &[rewrite::Matcher] = &[
 ];
 
 /// Returns the graph to run. Every tensor keeps its id.
-pub(crate) fn optimize(stored: &Graph, kernels: Kernels) -> Result<Graph> {
-    let mut graph = dead_nodes::remove(fold_constants::fold(stored.to_parts(), kernels)?)?;
+pub(crate) fn optimize(
+    stored: &Graph,
+    kernels: Kernels,
+    allowance: &mut FoldAllowance,
+) -> Result<Graph> {
+    let mut graph =
+        dead_nodes::remove(fold_constants::fold(stored.to_parts(), kernels, allowance)?)?;
     if kernels.isa().is_some() {
         for &matcher in FUSIONS {
             graph = rewrite::fuse(graph, matcher)?;

@@ -2,8 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::tensor::sanitizer;
+
 /// Each tensor that is not a part of another starts on its own cache line.
 const ALIGNMENT: usize = 64;
+
+/// What the sanitizer needs after a tensor to tell an overrun from an access to the next one.
+const GAP: usize = if sanitizer::IS_ON { ALIGNMENT } else { 0 };
 
 /// A tensor's size, and the first and last step that use it.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +49,7 @@ pub(super) fn lay_out(lifetimes: &[Lifetime]) -> (Vec<usize>, usize) {
             live.pop_first();
             space.release(offset, bytes);
         }
-        let bytes = lifetime.bytes.max(1).next_multiple_of(ALIGNMENT);
+        let bytes = lifetime.bytes.max(1).next_multiple_of(ALIGNMENT) + GAP;
         offsets[index] = space.claim(bytes);
         live.insert((lifetime.last, offsets[index], bytes));
     }
@@ -132,7 +137,7 @@ mod tests {
     fn a_chain_needs_two_buffers() {
         let chain: Vec<_> =
             (0..50).map(|i| Lifetime { bytes: 640, first: i, last: i + 1, inside: None }).collect();
-        assert_eq!(lay_out(&chain).1, 1280);
+        assert_eq!(lay_out(&chain).1, 2 * (640 + GAP));
     }
 
     #[test]

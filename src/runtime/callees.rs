@@ -8,9 +8,6 @@ use crate::error::{ensure, invalid};
 use crate::tensor::Shape;
 use crate::{Error, Result};
 
-/// How deeply subgraphs may call each other. Each level takes native stack from the caller's thread.
-const MAX_CALL_DEPTH: usize = 16;
-
 /// Nested calls multiply, so one plan looks at no more tensors of callees than this. Calls beyond
 /// that get their shapes when they run.
 const TENSOR_ALLOWANCE: usize = 1 << 20;
@@ -33,7 +30,7 @@ impl<'a> Callees<'a> {
         let programs = self.model.programs();
         let program = programs.get(index).filter(|_| !self.callers.borrow().contains(&index));
         let program = program.ok_or_else(|| cannot_call(index, programs.len()))?;
-        check_depth(self.callers.borrow().len())?;
+        program.limits.check_call_depth(self.callers.borrow().len() + 1)?;
         check_argument_count(index, program.graph.inputs().len(), arguments.len())?;
         let cost = program.graph.tensors().len() + program.graph.nodes().len() + 1;
         let Some(left) = self.allowance.get().checked_sub(cost) else { return Ok(None) };
@@ -53,11 +50,6 @@ pub(super) fn cannot_call(index: usize, count: usize) -> Error {
     } else {
         invalid!("There is no subgraph {index}: the model has {count}.")
     }
-}
-
-pub(super) fn check_depth(callers: usize) -> Result<()> {
-    ensure!(callers < MAX_CALL_DEPTH, "Subgraph calls nest over {MAX_CALL_DEPTH} deep.");
-    Ok(())
 }
 
 pub(super) fn check_argument_count(index: usize, expected: usize, actual: usize) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Action, Host, Input, Prepare, Run, Step, TensorMut};
-use crate::tensor::{AlignedBytes, Shape, Tensor, TensorView, byte_len};
+use crate::tensor::{AlignedBytes, Shape, Tensor, TensorView, byte_len, sanitizer};
 
 /// Lists of operands stay on the stack up to these lengths, so that a run allocates nothing.
 type PerInput<T> = SmallVec<[T; 24]>;
@@ -25,12 +25,19 @@ pub(super) fn run_task(
     memory: &mut Memory,
     host: &mut dyn Host,
 ) -> Result<()> {
-    match (&task.plain, &mut task.schedule) {
+    if sanitizer::IS_ON {
+        memory.confine_to(&task.node);
+    }
+    let outcome = match (&task.plain, &mut task.schedule) {
         (Some(operands), Schedule::Ready(Step { action: Action::Fill(fill), .. })) => {
             operands.lend(&program.graph, memory, host, fill)
         }
         _ => run_any_task(program, task, memory, host),
+    };
+    if sanitizer::IS_ON {
+        sanitizer::allow(&memory.arena);
     }
+    outcome
 }
 
 fn run_any_task(
@@ -81,6 +88,7 @@ fn prepare_now<'s>(
             let scope = MemoryScope { graph, memory, phase: Phase::Running };
             let context = Prepare::new(node, &scope, *kernels, packed);
             let step = context.step()?;
+            program.check_ranks(node, &step)?;
             (step, (!context.asked_for_values()).then(|| shapes().cloned().collect()))
         }
     };

@@ -6,7 +6,7 @@ use super::callees::Callees;
 use crate::Result;
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Operand, Scope};
-use crate::tensor::{AlignedBytes, Shape, Tensor, TensorView};
+use crate::tensor::{AlignedBytes, Shape, Tensor, TensorView, sanitizer};
 
 /// Where a tensor's bytes are. Aliases have the same place.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,16 @@ impl Memory {
     pub fn store(&mut self, tensor: TensorId, value: Tensor) {
         (self.shapes[tensor], self.buffers[tensor]) = value.into_parts();
         self.places[tensor] = Place::Own(tensor);
+    }
+
+    /// Makes the sanitizer report any access to the arena outside the operands of `node`.
+    pub fn confine_to(&self, node: &Node) {
+        sanitizer::forbid(&self.arena);
+        for &operand in node.inputs.iter().flatten().chain(&node.outputs) {
+            if let Place::Arena(range) = &self.places[operand] {
+                sanitizer::allow(&self.arena[range.clone()]);
+            }
+        }
     }
 
     pub fn view<'a>(&'a self, graph: &'a Graph, tensor: TensorId) -> Option<TensorView<'a>> {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::support;
 use crate::graph::{Graph, Node};
-use crate::ops::PackedCache;
-use crate::{Kernels, ModelFile, Result, optimize};
+use crate::ops::{PackedCache, Step};
+use crate::optimize::FoldAllowance;
+use crate::tensor::budget::Budget;
+use crate::{Kernels, Limits, ModelFile, Result, optimize};
 
 /// A model that is ready to run. Clones are cheap and share one copy of the packed weights.
 #[derive(Clone)]
@@ -16,16 +18,29 @@ pub struct Model {
     /// Each resource variable's container and name, sorted. The position is its handle.
     variables: Arc<[(String, String)]>,
     kernels: Kernels,
+    /// Holds the constants that were expanded or folded.
+    budget: Budget,
 }
 
 /// One subgraph as it runs. Its tensors have the ids that they have in the file.
 pub(super) struct Program {
     pub graph: Graph,
     pub kernels: Kernels,
+    pub limits: Limits,
     /// By each node's position in the file.
     pub packed: Vec<PackedCache>,
     /// The size of its constants, which is about what packing them will take.
     pub constant_bytes: usize,
+}
+
+impl Program {
+    /// Fails if an output of a node's step has more dimensions than the limits allow.
+    pub fn check_ranks(&self, node: &Node, step: &Step) -> Result<()> {
+        let mut outputs = node.outputs.iter().zip(step.shapes.iter().flatten());
+        outputs.try_for_each(|(&id, shape)| {
+            self.limits.check_rank(&self.graph.tensors()[id], shape.len())
+        })
+    }
 }
 
 impl Model {
@@ -36,19 +51,21 @@ impl Model {
     pub fn new(file: impl Into<Arc<ModelFile>>, kernels: Kernels) -> Result<Self> {
         let file = file.into();
         support::check(&file)?;
+        let (limits, budget) = (file.limits, file.budget.branch());
+        let mut allowance = FoldAllowance::for_file(&file);
         let compile = |stored: &Graph| {
             let packed = stored.operators().iter().map(|_| PackedCache::default()).collect();
-            let graph = optimize::optimize(stored, kernels)?;
+            let graph = budget.apply(|| optimize::optimize(stored, kernels, &mut allowance))?;
             let constants = graph.tensors().iter().filter_map(|tensor| tensor.data.as_deref());
             let constant_bytes = constants.map(<[u8]>::len).fold(0, usize::saturating_add);
-            Ok(Arc::new(Program { graph, kernels, packed, constant_bytes }))
+            Ok(Arc::new(Program { graph, kernels, limits, packed, constant_bytes }))
         };
         let programs = file.subgraphs.iter().map(compile).collect::<Result<_>>()?;
         let nodes = file.subgraphs.iter().flat_map(Graph::operators);
         let names: BTreeSet<_> = nodes.filter_map(Node::variable_name).collect();
         let variables =
             names.iter().map(|&(container, name)| (container.into(), name.into())).collect();
-        Ok(Self { file, programs, variables, kernels })
+        Ok(Self { file, programs, variables, kernels, budget })
     }
 
     /// The model as its file stores it.
@@ -59,6 +76,11 @@ impl Model {
     /// The kernels that it runs on.
     pub fn kernels(&self) -> Kernels {
         self.kernels
+    }
+
+    /// The budget that an interpreter starts with.
+    pub(super) fn new_budget(&self) -> Budget {
+        self.budget.branch()
     }
 
     pub(super) fn programs(&self) -> &[Arc<Program>] {

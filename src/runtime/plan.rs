@@ -146,6 +146,7 @@ impl<'a> Planner<'a> {
             Err(_) if context.lacked_values() => return Ok(Outcome::TooEarly),
             step => step?,
         };
+        self.program.check_ranks(node, &step)?;
         let is_small = |shape: &Shape| shape.iter().product::<usize>() <= EVALUATION_LIMIT;
         let can_evaluate = !node.def.is_stateful()
             && foresight().all(|known| known == Foresight::Contents)

@@ -2,17 +2,21 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use super::callees::{cannot_call, check_depth};
+use super::callees::cannot_call;
 use super::subgraph::Subgraph;
 use super::{Cancellation, Model};
 use crate::kernels::Workspace;
 use crate::ops::{Arguments, Host, Receiver, State};
-use crate::{Error, Result};
+use crate::tensor::budget::Budget;
+use crate::{Error, Limits, Result};
 
 pub(super) struct Session {
     /// A subgraph is absent while it runs.
     subgraphs: Vec<Option<Box<Subgraph>>>,
     depth: usize,
+    limits: Limits,
+    /// The thread has it during a run.
+    budget: Option<Budget>,
     state: State,
     pub workspace: Workspace,
     pub cancellation: Cancellation,
@@ -21,10 +25,14 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(model: &Model, workspace: Workspace) -> Self {
-        let subgraphs = (0..model.programs().len()).map(|index| Subgraph::new(model, index));
+        let budget = model.new_budget();
+        let subgraphs =
+            (0..model.programs().len()).map(|index| Subgraph::new(model, index, &budget));
         Self {
             subgraphs: subgraphs.map(|subgraph| Some(Box::new(subgraph))).collect(),
             depth: 0,
+            limits: model.file().limits,
+            budget: Some(budget),
             state: State::default(),
             workspace,
             cancellation: Cancellation::default(),
@@ -53,18 +61,27 @@ impl Session {
 
     /// Runs a subgraph on the inputs that it holds.
     pub fn invoke(&mut self, index: usize) -> Result<()> {
-        check_depth(self.depth)?;
+        self.limits.check_call_depth(self.depth + 1)?;
         let count = self.subgraphs.len();
         let taken = self.subgraphs.get_mut(index).and_then(Option::take);
         let mut subgraph = taken.ok_or_else(|| cannot_call(index, count))?;
+        self.exchange_budget();
         self.depth += 1;
         let outcome = catch_unwind(AssertUnwindSafe(|| subgraph.invoke(self)));
         self.depth -= 1;
         if outcome.is_err() {
             subgraph.discard_plan();
         }
+        self.exchange_budget();
         self.subgraphs[index] = Some(subgraph);
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    /// Hands the budget to the thread as the outermost subgraph starts, and takes it back after.
+    fn exchange_budget(&mut self) {
+        if self.depth == 0 {
+            Budget::exchange(&mut self.budget);
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use super::session::Session;
 use crate::error::{ensure, invalid};
 use crate::graph::{Graph, TensorId};
 use crate::ops::{Arguments, Receiver, Returned};
+use crate::tensor::budget::{Budget, check_room};
 use crate::tensor::{ElementType, Shape, Tensor, TensorView, byte_len, pooling};
 use crate::{Error, Result};
 
@@ -22,6 +23,8 @@ pub(super) struct Subgraph {
     model: Model,
     index: usize,
     program: Arc<Program>,
+    /// The interpreter's.
+    budget: Budget,
     /// The last plan that succeeded. It stays readable while a resize is pending.
     plan: Option<Plan>,
     /// Inputs that changed since that plan.
@@ -35,9 +38,10 @@ struct PendingInput {
 }
 
 impl Subgraph {
-    pub fn new(model: &Model, index: usize) -> Self {
+    pub fn new(model: &Model, index: usize, budget: &Budget) -> Self {
         let program = model.programs()[index].clone();
-        Self { model: model.clone(), index, program, plan: None, pending: BTreeMap::new() }
+        let (model, budget) = (model.clone(), budget.clone());
+        Self { model, index, program, budget, plan: None, pending: BTreeMap::new() }
     }
 
     pub fn graph(&self) -> &Graph {
@@ -74,7 +78,9 @@ impl Subgraph {
         if self.shape(input) == shape {
             return Ok(false);
         }
-        byte_len(self.graph().tensors()[input].element_type, shape)?;
+        let info = &self.graph().tensors()[input];
+        self.program.limits.check_rank(info, shape.len())?;
+        byte_len(info.element_type, shape)?;
         self.pending.insert(input, PendingInput { shape: shape.to_vec(), value: None });
         Ok(true)
     }
@@ -117,7 +123,9 @@ impl Subgraph {
             return Ok(());
         }
         let info = &self.program.graph.tensors()[input];
-        let value = Tensor::from_bytes(ElementType::String, self.shape(input), bytes)
+        let value = self
+            .budget
+            .apply(|| Tensor::from_bytes(ElementType::String, self.shape(input), bytes))
             .map_err(|error| invalid!("{info}: {error}"))?;
         match &mut self.plan {
             Some(plan) if !self.pending.contains_key(&input) => plan.memory.store(input, value),
@@ -134,8 +142,13 @@ impl Subgraph {
         if self.is_allocated() {
             return Ok(());
         }
+        self.budget.clone().apply(|| self.replan())
+    }
+
+    fn replan(&mut self) -> Result<()> {
         let graph = &self.program.graph;
         let shapes: Vec<_> = graph.inputs().iter().map(|&id| self.shape(id).to_vec()).collect();
+        self.check_room_for_buffers()?;
         let callees = Callees::of(&self.model, self.index);
         let mut plan =
             pooling(self.program.constant_bytes, || Plan::new(&self.program, &callees, &shapes))?;
@@ -165,6 +178,16 @@ impl Subgraph {
         self.plan = Some(plan);
         self.reset_variables();
         Ok(())
+    }
+
+    /// Refuses at once what would otherwise be refused after filling the first of many buffers.
+    fn check_room_for_buffers(&self) -> Result<()> {
+        let graph = self.graph();
+        let variables = (0..graph.tensors().len()).filter(|&id| graph.tensors()[id].is_variable);
+        let is_new = |id: &&TensorId| self.plan.is_none() || self.pending.contains_key(id);
+        let size = |id: TensorId| byte_len(graph.tensors()[id].element_type, self.shape(id));
+        let buffers = graph.inputs().iter().filter(is_new).copied().chain(variables);
+        check_room(buffers.flat_map(size).fold(0, usize::saturating_add))
     }
 
     /// Plans for a caller's arguments, and makes them the inputs.

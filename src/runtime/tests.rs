@@ -170,7 +170,7 @@ fn recursion_and_deep_nesting_are_refused() {
     };
     assert!(error(&[calling(2), calling(1)]).starts_with("Subgraph 1 calls itself"));
     let chain: Vec<_> = (2..40).map(calling).chain([sum_graph()]).collect();
-    assert!(error(&chain).starts_with("Subgraph calls nest over 16 deep."));
+    assert!(error(&chain).starts_with("Subgraph calls nest 17 deep, above the limit of 16."));
 
     // Planning does not look into CALL_ONCE, so only the run can refuse this one.
     let once = OpTest::new("CALL_ONCE").option("init_subgraph_index", 0).graph();

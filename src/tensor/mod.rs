@@ -1,9 +1,11 @@
 //! Element types, shapes, quantization parameters and the memory that holds tensors.
 
+pub(crate) mod budget;
 mod element;
 mod info;
 mod pages;
 mod quantization;
+pub(crate) mod sanitizer;
 mod shape;
 mod storage;
 pub mod strings;
@@ -17,5 +19,5 @@ pub use quantization::{Affine, Quantization};
 pub use shape::{MAX_RANK, MAX_TENSOR_BYTES, Shape};
 pub(crate) use shape::{byte_len, element_count};
 pub use storage::SharedBytes;
-pub(crate) use storage::{AlignedBytes, AlignedVec, zeroed_vec};
+pub(crate) use storage::{AlignedBytes, AlignedVec, reserve, zeroed_vec};
 pub use value::{Tensor, TensorView};

@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use super::sanitizer;
+
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A smaller allocation would waste too much of a huge page of its own.
@@ -24,7 +26,7 @@ pub(super) struct Piece {
 impl Piece {
     /// Huge pages for one allocation, if it is large enough and the system has them.
     pub fn own(len: usize) -> Option<Self> {
-        if len < LEAST_OWN_BYTES || !cfg!(target_os = "linux") {
+        if len < LEAST_OWN_BYTES || !cfg!(target_os = "linux") || sanitizer::IS_ON {
             return None;
         }
         // One page more than is needed leaves room to align the start.

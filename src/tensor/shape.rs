@@ -1,14 +1,14 @@
 //! Shapes, and the checked arithmetic that turns them into sizes.
 
 use super::ElementType;
-use crate::Result;
 use crate::error::{ensure, invalid};
+use crate::{Limits, Result};
 
 /// A tensor's dimensions, outermost first. A scalar has none.
 pub type Shape = Vec<usize>;
 
-/// The most dimensions that a tensor may have.
-pub const MAX_RANK: usize = 16;
+/// The most dimensions that a tensor may have, however high its model's [`Limits`] are set.
+pub const MAX_RANK: usize = Limits::HIGHEST_RANK;
 
 /// The largest tensor that an interpreter allocates: Java counts a tensor's bytes in an `int`.
 pub const MAX_TENSOR_BYTES: usize = i32::MAX as usize;

@@ -7,7 +7,9 @@ use std::ops::{Deref, DerefMut, Range};
 use bytemuck::Pod;
 use bytes::Bytes;
 
+use super::budget::{Charge, check_room};
 use super::pages::Piece;
+use super::sanitizer;
 use crate::{Error, Result};
 
 /// A cache line, and the widest vector.
@@ -15,6 +17,23 @@ const ALIGNMENT: usize = 64;
 
 /// Like `vec![0; len]`, but a refused allocation is an error.
 pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+    check_room(len.saturating_mul(size_of::<T>()))?;
+    allocate_zeroed(len)
+}
+
+/// Like [`Vec::reserve`], but a refused allocation is an error.
+#[inline]
+pub(crate) fn reserve<T>(values: &mut Vec<T>, additional: usize) -> Result<()> {
+    if additional <= values.capacity() - values.len() {
+        return Ok(());
+    }
+    let capacity = values.len().saturating_add(additional).max(2 * values.len());
+    let bytes = capacity.saturating_mul(size_of::<T>());
+    check_room(bytes)?;
+    values.try_reserve_exact(capacity - values.len()).map_err(|_| Error::OutOfMemory { bytes })
+}
+
+fn allocate_zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     bytemuck::allocation::try_zeroed_vec(len)
         .map_err(|()| Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
 }
@@ -24,6 +43,7 @@ pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
 pub(crate) struct AlignedVec<T> {
     memory: Memory,
     used: Range<usize>,
+    _charge: Charge,
     element: PhantomData<T>,
 }
 
@@ -72,12 +92,24 @@ impl<T: Pod> AlignedVec<T> {
 
     fn zeroed_in(len: usize, pages: impl FnOnce(usize) -> Option<Piece>) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
+        let charge = Charge::new(bytes)?;
         let memory = match pages(bytes) {
             Some(piece) => Memory::Pages(piece),
-            None => Memory::Heap(zeroed_vec(bytes.saturating_add(ALIGNMENT))?),
+            None => Memory::Heap(allocate_zeroed(bytes.saturating_add(ALIGNMENT))?),
         };
         let start = memory.bytes().as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Ok(Self { memory, used: start..start + bytes, element: PhantomData })
+        let zeros =
+            Self { memory, used: start..start + bytes, _charge: charge, element: PhantomData };
+        zeros.mark_bounds();
+        Ok(zeros)
+    }
+
+    #[inline]
+    fn mark_bounds(&self) {
+        if sanitizer::IS_ON {
+            sanitizer::forbid(self.memory.bytes());
+            sanitizer::allow(&self.memory.bytes()[self.used.clone()]);
+        }
     }
 
     pub fn copy_of(values: &[T]) -> Result<Self> {
@@ -91,6 +123,7 @@ impl<T: Pod> AlignedVec<T> {
         let end = self.used.start.saturating_add(len.saturating_mul(size_of::<T>()));
         if end <= self.memory.bytes().len() {
             self.used.end = end;
+            self.mark_bounds();
         } else {
             *self = Self::zeroed(len)?;
         }

@@ -1,6 +1,6 @@
 //! The layout of string tensors: a count, one offset more than that, then the bytes.
 
-use super::{AlignedBytes, MAX_TENSOR_BYTES};
+use super::{AlignedBytes, MAX_TENSOR_BYTES, reserve};
 use crate::Result;
 use crate::error::{ensure, invalid};
 
@@ -16,7 +16,12 @@ pub fn decode(bytes: &[u8], count: usize) -> Result<Vec<&[u8]>> {
     let string = |index: usize| bytes.get(word(index + 1)?..word(index + 2)?);
     let outside =
         |index| invalid!("String {index} lies outside its tensor's {} bytes.", bytes.len());
-    (0..count).map(|index| string(index).ok_or_else(|| outside(index))).collect()
+    let mut strings = Vec::new();
+    reserve(&mut strings, count.min(words.len()))?;
+    for index in 0..count {
+        strings.push(string(index).ok_or_else(|| outside(index))?);
+    }
+    Ok(strings)
 }
 
 /// Serializes strings as a tensor holds them.

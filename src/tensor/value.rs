@@ -6,12 +6,16 @@ use std::iter::repeat_n;
 use half::f16;
 use ndarray::ArrayViewD;
 
+use super::budget::check_room;
 use super::{
     Affine, AlignedBytes, Element, ElementType, Quantization, Shape, TensorInfo, byte_len, strings,
     with_element_type, zeroed_vec,
 };
 use crate::Result;
 use crate::error::{ensure, invalid};
+
+/// Lists of axes and dimensions are copied freely and quoted in messages, so they must stay short.
+const SHORT_LIST_LEN: usize = 1024;
 
 /// A tensor's declaration, current shape and contents.
 #[derive(Clone, Copy)]
@@ -77,6 +81,16 @@ impl<'a> TensorView<'a> {
             widen(self.data::<T>()?, wide))
     }
 
+    /// The elements of an integer tensor that has a few for each axis at most.
+    pub(crate) fn short_list(&self) -> Result<Vec<i64>> {
+        let (info, count) = (self.info, self.count());
+        ensure!(
+            count <= SHORT_LIST_LEN,
+            "{info} must have at most {SHORT_LIST_LEN} elements, but has {count}."
+        );
+        self.integers()
+    }
+
     /// The only element of an integer tensor.
     pub fn integer(&self) -> Result<i64> {
         self.only(&self.integers()?)
@@ -84,7 +98,7 @@ impl<'a> TensorView<'a> {
 
     /// The elements of an integer tensor as dimensions, which must not be negative.
     pub fn dimensions(&self) -> Result<Shape> {
-        let values = self.integers()?;
+        let values = self.short_list()?;
         let dimensions: Option<Shape> = values.iter().map(|&d| usize::try_from(d).ok()).collect();
         dimensions.ok_or_else(|| invalid!("{} must not be negative, but is {values:?}.", self.info))
     }
@@ -205,6 +219,7 @@ impl Tensor {
     /// A tensor of zeros, or of empty strings.
     pub fn zeros(element_type: ElementType, shape: &[usize]) -> Result<Self> {
         let len = byte_len(element_type, shape)?;
+        check_room(len)?;
         let bytes = match element_type {
             ElementType::String => strings::encode(repeat_n(&[][..], shape.iter().product()))?,
             _ => AlignedBytes::zeroed(len)?,

@@ -1,88 +1,9 @@
-//! Writes small `.tflite` files, with Google's flatbuffer builder rather than our reader's crate.
+//! Writes small `.tflite` files field by field, so that a test can get any of them wrong.
 
 use bytemuck::Pod;
-use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
 
+pub(super) use crate::format::write::table::{Field, Table, table};
 use crate::tensor::ElementType;
-
-#[derive(Clone)]
-pub(super) enum Field {
-    Byte(u8),
-    Int(i32),
-    Long(u64),
-    Text(&'static str),
-    Bytes(Vec<u8>),
-    Ints(Vec<i32>),
-    Longs(Vec<i64>),
-    Floats(Vec<f32>),
-    Table(Table),
-    Tables(Vec<Table>),
-}
-
-/// Fields by their slots in the schema.
-#[derive(Clone, Default)]
-pub(super) struct Table(Vec<(u16, Field)>);
-
-impl Table {
-    /// Sets a field, or replaces it.
-    pub fn with(mut self, slot: u16, field: Field) -> Self {
-        self.0.retain(|entry| entry.0 != slot);
-        self.0.push((slot, field));
-        self
-    }
-
-    /// An operator with this entry of the `builtin_options` union.
-    pub fn with_options(self, tag: u8, options: Self) -> Self {
-        self.with(3, Field::Byte(tag)).with(4, Field::Table(options))
-    }
-
-    /// The bytes of a file whose root this is.
-    pub fn finish(&self) -> Vec<u8> {
-        let mut builder = FlatBufferBuilder::new();
-        let root = self.write(&mut builder);
-        builder.finish(root, Some("TFL3"));
-        builder.finished_data().to_vec()
-    }
-
-    fn write(&self, builder: &mut FlatBufferBuilder) -> WIPOffset<UnionWIPOffset> {
-        let children: Vec<_> = self.0.iter().map(|(_, field)| field.write_child(builder)).collect();
-        let start = builder.start_table();
-        for ((slot, field), child) in self.0.iter().zip(children) {
-            let slot = field_index_to_field_offset(*slot);
-            match *field {
-                Field::Byte(value) => builder.push_slot_always(slot, value),
-                Field::Int(value) => builder.push_slot_always(slot, value),
-                Field::Long(value) => builder.push_slot_always(slot, value),
-                _ => builder.push_slot_always(slot, child.unwrap()),
-            }
-        }
-        builder.end_table(start).as_union_value()
-    }
-}
-
-impl Field {
-    /// Writes what a field points to, unless it is a scalar.
-    fn write_child(&self, builder: &mut FlatBufferBuilder) -> Option<WIPOffset<UnionWIPOffset>> {
-        Some(match self {
-            Self::Byte(_) | Self::Int(_) | Self::Long(_) => return None,
-            Self::Text(text) => builder.create_string(text).as_union_value(),
-            Self::Bytes(values) => builder.create_vector(values).as_union_value(),
-            Self::Ints(values) => builder.create_vector(values).as_union_value(),
-            Self::Longs(values) => builder.create_vector(values).as_union_value(),
-            Self::Floats(values) => builder.create_vector(values).as_union_value(),
-            Self::Table(table) => table.write(builder),
-            Self::Tables(tables) => {
-                let tables: Vec<_> = tables.iter().map(|table| table.write(builder)).collect();
-                builder.create_vector(&tables).as_union_value()
-            }
-        })
-    }
-}
-
-/// A table whose slots from 0 on hold these fields.
-pub(super) fn table(fields: impl IntoIterator<Item = Field>) -> Table {
-    Table((0..).zip(fields).collect())
-}
 
 /// A buffer whose bytes lie after the flatbuffer.
 pub(super) fn external_buffer(offset: u64, size: usize) -> Table {
@@ -162,10 +83,10 @@ impl TestFile {
     ) {
         let [inputs, outputs] = [inputs, outputs].map(|names| {
             let entries =
-                names.iter().map(|&(name, id)| table([Field::Text(name), Field::Int(id)]));
+                names.iter().map(|&(name, id)| table([Field::Text(name.into()), Field::Int(id)]));
             Field::Tables(entries.collect())
         });
-        self.signatures.push(table([inputs, outputs, Field::Text(key)]));
+        self.signatures.push(table([inputs, outputs, Field::Text(key.into())]));
     }
 
     pub fn root(&self) -> Table {
@@ -181,6 +102,6 @@ impl TestFile {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.root().finish()
+        self.root().finish("TFL3")
     }
 }

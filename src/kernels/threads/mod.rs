@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 
 use crate::Result;
-use crate::tensor::AlignedBytes;
+use crate::tensor::{AlignedBytes, sanitizer};
 use pool::{CacheLine, Pool};
 
 /// Work under about this many CPU cycles stays on one thread: handing it over would cost as much as
@@ -126,7 +126,8 @@ impl Threads {
     pub fn scratch(&mut self, bytes: usize) -> Result<&mut [u8]> {
         // Whole cache lines can be viewed as any element type.
         let bytes = bytes.max(1).checked_next_multiple_of(64).unwrap_or(usize::MAX);
-        if bytes > self.scratch_len {
+        // The sanitizer must see where the memory that was asked for ends.
+        if bytes > self.scratch_len || sanitizer::IS_ON {
             for scratch in &mut self.scratch {
                 scratch.get_mut().unwrap_or_else(PoisonError::into_inner).set_len(bytes)?;
             }

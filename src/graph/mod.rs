@@ -2,6 +2,7 @@
 
 mod attributes;
 mod build;
+mod custom;
 mod names;
 mod node;
 mod op_def;
@@ -10,6 +11,7 @@ use once_cell::sync::OnceCell;
 
 pub use attributes::{Attribute, Attributes};
 pub use build::GraphParts;
+pub use custom::{Blank, CustomOperator, Preview};
 pub use node::{Node, NodeKind};
 pub use op_def::{ArgDef, ArgType, OpDef, OpDefBuilder, Presence, Side};
 

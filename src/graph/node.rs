@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Attribute, Attributes, OpDef, Side, TensorId};
+use super::{Attribute, Attributes, CustomOperator, OpDef, Side, TensorId};
 use crate::NodeLabel;
 
 /// Where a node comes from.
@@ -48,6 +48,8 @@ pub struct Node {
     /// The nodes that a rewrite replaced by this one. They run instead wherever this one turns down
     /// the shapes at hand, so a rewrite need not foresee every resize.
     pub(crate) replaces: Vec<Node>,
+    /// The application's operator that computes it, in place of one of this crate's.
+    pub(crate) supplied: Option<Arc<dyn CustomOperator>>,
 }
 
 impl Node {
@@ -68,6 +70,7 @@ impl Node {
             origin: 0,
             epilogue: Vec::new(),
             replaces: Vec::new(),
+            supplied: None,
         }
     }
 

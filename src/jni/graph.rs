@@ -9,7 +9,7 @@ use super::handles;
 use super::model_file::with_graph;
 use super::value::{Value, int};
 use crate::ModelFile;
-use crate::graph::{ArgDef, ArgType, Attribute, Port, Presence, Side};
+use crate::graph::{ArgDef, ArgType, Attribute, Node, Port, Presence, Side};
 use crate::tensor::Quantization;
 
 /// The number of subgraphs in a file.
@@ -102,11 +102,13 @@ pub fn attributes<'local>(
     node: jint,
 ) -> JObject<'local> {
     with_graph(env, file, subgraph, |env, graph| {
-        let records =
-            Value::list(graph.nodes()[node as usize].attributes.iter(), |(name, value)| {
-                Value::List(vec![Value::Text(name), attribute_value(value)])
-            });
-        records.to_java(env)
+        attribute_records(&graph.nodes()[node as usize]).to_java(env)
+    })
+}
+
+pub(super) fn attribute_records(node: &Node) -> Value<'_> {
+    Value::list(node.attributes.iter(), |(name, value)| {
+        Value::List(vec![Value::Text(name), attribute_value(value)])
     })
 }
 

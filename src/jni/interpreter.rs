@@ -1,19 +1,18 @@
 //! The natives behind Java's `Engine` class.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, TryLockError};
 use std::time::{Duration, Instant};
 
-use jni::objects::{JByteArray, JClass, JIntArray, JObject, JObjectArray, JString};
+use jni::objects::{JByteArray, JClass, JIntArray, JObject, JObjectArray};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{Env, EnvUnowned, jni_mangle};
 
 use super::exception::{Exception, Result, guarded};
 use super::handles::{self, Held};
-use super::library::kernels_named;
 use super::transfers::Transfers;
 use super::value::{Value, int};
 use crate::tensor::byte_len;
-use crate::{Cancellation, Interpreter, Model, ModelFile};
+use crate::{Cancellation, Interpreter, Model};
 
 struct Engine {
     state: Mutex<State>,
@@ -37,31 +36,39 @@ fn with_state<'local, T: Default>(
 ) -> T {
     guarded(env, |env| {
         let engine = handles::get::<Engine>(handle)?;
-        // The interpreter recovers from a panic by itself.
-        let mut state = engine.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = match engine.state.try_lock() {
+            Ok(state) => state,
+            // The interpreter recovers from a panic by itself.
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            // Java lets one thread in at a time, so that thread has come in again.
+            Err(TryLockError::WouldBlock) => {
+                let message = "A custom operator cannot use the interpreter that is calling it.";
+                return Err(Exception::illegal_state(message));
+            }
+        };
         body(env, &mut state)
     })
+}
+
+pub(super) fn with_interpreter<'local, T: Default>(
+    env: EnvUnowned<'local>,
+    handle: jlong,
+    body: impl FnOnce(&mut Env<'local>, &mut Interpreter) -> Result<T>,
+) -> T {
+    with_state(env, handle, |env, state| body(env, &mut state.interpreter))
 }
 
 fn thread_count(requested: jint) -> usize {
     requested.max(1) as usize
 }
 
-/// Optimizes a model and allocates its main subgraph. The file's handle may then be released.
+/// Creates an interpreter with its main subgraph allocated. The model's handle may then be released.
 #[jni_mangle("dev.ferrolite.internal.Native")]
-pub fn create_interpreter(
-    env: EnvUnowned,
-    _: JClass,
-    file: jlong,
-    kernels: JString,
-    threads: jint,
-) -> jlong {
-    guarded(env, |env| {
-        let (kernels, threads) = (kernels_named(env, &kernels)?, thread_count(threads));
-        let interpreter = Model::new(handles::get::<ModelFile>(file)?, kernels)
-            .and_then(|model| Interpreter::new(&model, threads))
-            .map_err(Exception::allocating)?;
-        log::debug!("Loaded a model: {} kernels, {threads} thread(s).", kernels.name());
+pub fn create_interpreter(env: EnvUnowned, _: JClass, model: jlong, threads: jint) -> jlong {
+    guarded(env, |_| {
+        let (model, threads) = (handles::get::<Model>(model)?, thread_count(threads));
+        let interpreter = Interpreter::new(&model, threads).map_err(Exception::allocating)?;
+        log::debug!("Loaded a model: {} kernels, {threads} thread(s).", model.kernels().name());
         let cancellation = interpreter.cancellation();
         let state = Mutex::new(State { interpreter, last_run: Duration::ZERO });
         Ok(handles::insert(Engine { state, cancellation }))

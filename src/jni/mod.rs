@@ -5,11 +5,17 @@
 #![allow(unsafe_code, reason = "exported symbols and memory that Java owns")]
 #![allow(clippy::too_many_arguments, reason = "JNI adds two to each method's own")]
 
+mod custom_operator;
 mod exception;
+mod fields;
 mod graph;
 mod handles;
 mod interpreter;
 mod library;
+mod model;
 mod model_file;
+mod pixels;
+mod profile;
+mod tensor_value;
 mod transfers;
 mod value;

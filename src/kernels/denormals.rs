@@ -3,6 +3,15 @@
 
 /// Calls `work` with denormals flushed, then restores the thread's floating-point mode.
 pub(crate) fn with_denormals_flushed<R>(work: impl FnOnce() -> R) -> R {
+    with_flush_bits(mode::FLUSH, work)
+}
+
+/// Suspends [`with_denormals_flushed`], for an application's own code.
+pub(crate) fn with_denormals_kept<R>(work: impl FnOnce() -> R) -> R {
+    with_flush_bits(0, work)
+}
+
+fn with_flush_bits<R>(bits: mode::Word, work: impl FnOnce() -> R) -> R {
     struct Restore(mode::Word);
 
     impl Drop for Restore {
@@ -18,7 +27,7 @@ pub(crate) fn with_denormals_flushed<R>(work: impl FnOnce() -> R) -> R {
     }
 
     let restore = Restore(mode::read());
-    mode::write(restore.0 | mode::FLUSH);
+    mode::write(restore.0 & !mode::FLUSH | bits);
     std::hint::black_box(opaque_call(work))
 }
 
@@ -39,7 +48,7 @@ mod mode {
     }
 
     pub fn write(word: Word) {
-        // SAFETY: `word` is what `read` gave, plus at most two bits that every x86-64 CPU has.
+        // SAFETY: `word` is what `read` gave, except for two bits that every x86-64 CPU has.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack)) };
     }
 }
@@ -68,6 +77,7 @@ mod tests {
     fn the_mode_lasts_only_for_the_call_even_if_it_panics() {
         let denormal_bits = || black_box(black_box(f32::MIN_POSITIVE) * black_box(0.5)).to_bits();
         assert_eq!(with_denormals_flushed(denormal_bits), 0);
+        assert_ne!(with_denormals_flushed(|| with_denormals_kept(denormal_bits)), 0);
         assert!(
             std::panic::catch_unwind(|| with_denormals_flushed(|| panic!("expected"))).is_err()
         );

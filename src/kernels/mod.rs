@@ -17,6 +17,7 @@ mod isa;
 pub(crate) mod math;
 pub(crate) mod matmul;
 pub(crate) mod normalize;
+pub(crate) mod pixels;
 mod prefetch;
 mod product;
 pub(crate) mod recurrent;
@@ -30,7 +31,7 @@ mod window;
 pub(crate) mod winner;
 
 pub(crate) use copy::{CopyPlan, Loop, Transfer, gather_rows};
-pub(crate) use denormals::with_denormals_flushed;
+pub(crate) use denormals::{with_denormals_flushed, with_denormals_kept};
 pub use isa::Kernels;
 pub(crate) use isa::{Isa, dispatch, with_simd};
 pub(crate) use product::{Bounds, Format};

@@ -11,6 +11,7 @@ mod registry;
 mod run;
 mod state;
 mod step;
+mod supplied;
 #[cfg(test)]
 pub(crate) mod testing;
 

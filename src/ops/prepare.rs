@@ -126,9 +126,13 @@ impl<'a> Prepare<'a> {
     /// Prepares the node with its operator, and checks that the step's outputs can exist.
     pub fn step(&self) -> Result<Step> {
         let node = self.node;
-        let operator = super::find(node.kind, node.op_type())
-            .ok_or_else(|| invalid!("Operator {} is not implemented.", node.op_type()))?;
-        let step = (operator.prepare)(self)?;
+        let step = match (&node.supplied, super::find(node.kind, node.op_type())) {
+            (Some(supplied), _) => super::supplied::prepare(self, supplied)?,
+            (None, Some(operator)) => (operator.prepare)(self)?,
+            (None, None) => {
+                return Err(invalid!("Operator {} is not implemented.", node.op_type()));
+            }
+        };
         if let Some(shapes) = &step.shapes {
             let (expected, actual) = (shapes.len(), node.outputs.len());
             ensure!(expected == actual, "The node must have {expected} outputs, but has {actual}.");

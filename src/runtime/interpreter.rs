@@ -11,7 +11,7 @@ use super::plan::{Schedule, Task};
 use super::session::Session;
 use super::subgraph::Subgraph;
 use crate::error::{ensure, invalid};
-use crate::graph::TensorId;
+use crate::graph::{Node, TensorId};
 use crate::kernels::{Workspace, with_denormals_flushed};
 use crate::tensor::{Shape, TensorView};
 use crate::{NodeLabel, Result};
@@ -48,8 +48,12 @@ impl Cancellation {
 pub struct StepProfile {
     /// The node, or the main one of several that were fused.
     pub node: NodeLabel,
+    /// The nodes of the file that it computes, in order.
+    pub members: Vec<NodeLabel>,
     /// The kernel that ran.
     pub kernel: &'static str,
+    /// The name of its first output.
+    pub output_name: String,
     /// The shape of its first output.
     pub output_shape: Shape,
     /// Its multiply-adds, counted as a direct method does them.
@@ -196,11 +200,14 @@ impl Interpreter {
                 Schedule::Ready(step) => Some(step),
                 Schedule::Deferred(last) => last.as_ref().map(|last| &last.0),
             };
-            let output_shape = task.node.outputs.first().map(|&output| subgraph.shape(output));
+            let output = task.node.outputs.first();
+            let output_info = output.map(|&output| &subgraph.graph().tensors()[output]);
             StepProfile {
                 node: task.node.label(),
+                members: members_of(&task.node),
                 kernel: step.map_or("not yet chosen", |step| step.kernel),
-                output_shape: output_shape.unwrap_or_default().to_vec(),
+                output_name: output_info.map_or_else(String::new, |info| info.name.clone()),
+                output_shape: output.map_or_else(Vec::new, |&id| subgraph.shape(id).to_vec()),
                 macs: step.map_or(0, |step| step.macs),
                 duration: task.duration,
             }
@@ -220,6 +227,13 @@ impl Interpreter {
         ensure!(tensor < count, "There is no tensor {tensor}: the subgraph has {count}.");
         Ok(subgraph)
     }
+}
+
+fn members_of(node: &Node) -> Vec<NodeLabel> {
+    if node.replaces.is_empty() {
+        return vec![node.label()];
+    }
+    node.replaces.iter().flat_map(members_of).collect()
 }
 
 fn at_position(tensors: &[TensorId], side: &str, position: usize) -> Result<TensorId> {

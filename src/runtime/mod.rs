@@ -3,6 +3,7 @@
 mod arena;
 mod callees;
 mod execute;
+mod extend;
 mod interpreter;
 mod memory;
 mod model;

@@ -24,7 +24,7 @@ pub(super) fn check(file: &ModelFile) -> Result<()> {
 }
 
 fn problem_of(graph: &Graph, node: &Node) -> Option<Unsupported> {
-    if ops::find(node.kind, node.op_type()).is_some() {
+    if node.supplied.is_some() || ops::find(node.kind, node.op_type()).is_some() {
         let detail = node.def.check_allowed_types(node, graph.tensors()).err()?.to_string();
         return Some(Unsupported::Type { node: node.label(), detail });
     }

@@ -3,6 +3,8 @@ package dev.ferrolite.graph;
 import dev.ferrolite.internal.Fields;
 import java.util.Arrays;
 import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.tensorflow.lite.DataType;
 
 /**
@@ -14,6 +16,10 @@ import org.tensorflow.lite.DataType;
  * null.
  */
 public final class ArgDef {
+  /** Attributes are capitalized, so that a misspelt type cannot pass for one. */
+  private static final Pattern NOTATION =
+      Pattern.compile("\\s*(\\w+)\\s*:\\s*(?:([A-Z]\\w*)\\s*\\*\\s*)?(?:([A-Z]\\w*)|(\\w+))\\s*");
+
   private final String name;
   private final DataType type;
   private final String typeAttribute;
@@ -29,6 +35,21 @@ public final class ArgDef {
     typeListAttribute = fields.next(String.class);
     numberAttribute = fields.next(String.class);
     optional = fields.next(Boolean.class);
+  }
+
+  /** Reads the notation above, without lists of types. */
+  ArgDef(String notation, boolean optional) {
+    Matcher parts = NOTATION.matcher(notation);
+    if (!parts.matches()) {
+      throw new IllegalArgumentException(
+          "'" + notation + "' is not an arg such as 'x: float32', 'x: T' or 'values: N * T'.");
+    }
+    name = parts.group(1);
+    numberAttribute = parts.group(2);
+    typeAttribute = parts.group(3);
+    type = typeAttribute == null ? typeNamed(parts.group(4)) : null;
+    typeListAttribute = null;
+    this.optional = optional;
   }
 
   /** Returns the arg's name. */
@@ -79,6 +100,16 @@ public final class ArgDef {
       return prefix + type.name().toLowerCase(Locale.ROOT);
     }
     return prefix + (typeAttribute != null ? typeAttribute : typeListAttribute);
+  }
+
+  private static DataType typeNamed(String name) {
+    for (DataType type : DataType.values()) {
+      if (type.name().equalsIgnoreCase(name.equals("float") ? "float32" : name)) {
+        return type;
+      }
+    }
+    String known = Arrays.toString(DataType.values()).toLowerCase(Locale.ROOT);
+    throw new IllegalArgumentException("The type '" + name + "' is not one of " + known + ".");
   }
 
   private Object[] parts() {

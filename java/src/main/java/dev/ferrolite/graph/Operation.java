@@ -1,11 +1,8 @@
 package dev.ferrolite.graph;
 
+import dev.ferrolite.internal.Attributes;
 import dev.ferrolite.internal.Fields;
 import dev.ferrolite.internal.Native;
-import java.nio.ByteBuffer;
-import java.util.Arrays;
-import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.tensorflow.lite.DataType;
@@ -59,11 +56,7 @@ public final class Operation {
    * read-only ByteBuffer.
    */
   public Map<String, Object> attributes() {
-    Map<String, Object> attributes = new LinkedHashMap<>();
-    Fields.readEach(
-        query(Native::attributes),
-        entry -> attributes.put(entry.next(String.class), immutable(entry.next(Object.class))));
-    return Collections.unmodifiableMap(attributes);
+    return Attributes.read(query(Native::attributes));
   }
 
   /** Returns the subgraphs that it calls, such as a WHILE's condition and body, in that order. */
@@ -209,12 +202,5 @@ public final class Operation {
   private List<Operation> controlNeighbours(boolean side) {
     int[] nodes = query(Native::controlEdges, side);
     return Lists.generate(nodes.length, i -> new Operation(graph, nodes[i]));
-  }
-
-  private static Object immutable(Object value) {
-    if (value instanceof Object[]) {
-      return Collections.unmodifiableList(Arrays.asList((Object[]) value));
-    }
-    return value instanceof byte[] ? ByteBuffer.wrap((byte[]) value).asReadOnlyBuffer() : value;
   }
 }

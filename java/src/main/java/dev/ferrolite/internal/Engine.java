@@ -1,6 +1,7 @@
 package dev.ferrolite.internal;
 
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.logging.Logger;
 
@@ -20,12 +21,29 @@ public final class Engine {
 
   private final NativeHandle handle;
   private final Set<String> warningsGiven = new HashSet<>();
+  private final LoadedModel model;
+  private final List<Settings.RunListener> listeners;
 
-  /** Optimizes the model and allocates its main subgraph. */
-  public Engine(ModelFile file, int threads) {
-    String kernels = kernels();
-    long id = file.query(model -> Native.createInterpreter(model, kernels, threads));
-    handle = new NativeHandle(this, id, CLOSED_MESSAGE);
+  /** Whether the thread that holds the monitor is in a native call that may call back. */
+  private boolean isComputing;
+
+  /** Optimizes the model, unless the settings share one, and allocates its main subgraph. */
+  public Engine(ModelFile file, Settings settings, int threads) {
+    model = settings.sharedModel != null ? settings.sharedModel : new LoadedModel();
+    listeners = settings.listeners;
+    try {
+      handle =
+          new NativeHandle(this, model.newInterpreter(file, settings, threads), CLOSED_MESSAGE);
+    } catch (RuntimeException e) {
+      throw OperatorFailures.withCause(e);
+    } finally {
+      if (model != settings.sharedModel) {
+        model.close();
+      }
+    }
+    if (!listeners.isEmpty()) {
+      Native.startProfiling(handle.id());
+    }
   }
 
   /** Returns the engine's version. */
@@ -57,7 +75,14 @@ public final class Engine {
 
   /** Applies pending resizes. */
   public synchronized void allocate(int subgraph) {
-    Native.allocate(handle.id(), subgraph);
+    startComputing();
+    try {
+      Native.allocate(handle.id(), subgraph);
+    } catch (RuntimeException e) {
+      throw OperatorFailures.withCause(e);
+    } finally {
+      isComputing = false;
+    }
   }
 
   /** Makes the list's only copy, from Java memory to the start of a tensor. */
@@ -80,8 +105,26 @@ public final class Engine {
    * Returns how many outputs it copied.
    */
   public synchronized int run(int subgraph, Transfers list) {
-    return Native.run(
-        handle.id(), subgraph, list.memories, list.layouts, list.firstOutput, list.size);
+    if (listeners.isEmpty()) {
+      return invoke(subgraph, list);
+    }
+    long start = System.nanoTime();
+    int copied = invoke(subgraph, list);
+    Object[] steps = Native.profile(handle.id(), subgraph);
+    for (Settings.RunListener listener : listeners) {
+      listener.ran(subgraph, start, steps);
+    }
+    return copied;
+  }
+
+  /** Returns a copy of an output, as the record that {@code TensorValue} reads. */
+  public synchronized Object[] outputValue(int subgraph, int position) {
+    return Native.outputValue(handle.id(), subgraph, position);
+  }
+
+  /** Returns a kept tensor's place among the kept ones, or -1. */
+  public int keptIndex(String name) {
+    return model.keptIndex(name);
   }
 
   /** Returns how long the last invocation took: at least 1. */
@@ -121,6 +164,14 @@ public final class Engine {
     handle.id();
   }
 
+  /** Throws if the caller is a custom operator that this interpreter is calling. */
+  public void checkNotReentered() {
+    if (isComputing && Thread.holdsLock(this)) {
+      throw new IllegalStateException(
+          "A custom operator cannot use the interpreter that is calling it.");
+    }
+  }
+
   /** Returns whether {@link #close} was called. */
   public boolean isClosed() {
     return handle.isReleased();
@@ -129,5 +180,22 @@ public final class Engine {
   /** Frees the interpreter. It may be called again. */
   public synchronized void close() {
     handle.release();
+  }
+
+  private int invoke(int subgraph, Transfers list) {
+    startComputing();
+    try {
+      return Native.run(
+          handle.id(), subgraph, list.memories, list.layouts, list.firstOutput, list.size);
+    } catch (RuntimeException e) {
+      throw OperatorFailures.withCause(e);
+    } finally {
+      isComputing = false;
+    }
+  }
+
+  private void startComputing() {
+    checkNotReentered();
+    isComputing = true;
   }
 }

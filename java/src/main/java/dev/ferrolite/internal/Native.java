@@ -41,9 +41,13 @@ public final class Native {
 
   public static native Object[] problems(long file, String kernels);
 
+  // model.rs
+
+  static native long loadModel(long file, String kernels, Object[] settings);
+
   // interpreter.rs
 
-  static native long createInterpreter(long file, String kernels, int threads);
+  static native long createInterpreter(long model, int threads);
 
   static native int[] shape(long interpreter, int subgraph, int tensor);
 
@@ -72,6 +76,21 @@ public final class Native {
   static native void setThreads(long interpreter, int threads);
 
   static native void setCancelled(long interpreter, boolean cancelled);
+
+  // tensor_value.rs
+
+  static native Object[] outputValue(long interpreter, int subgraph, int position);
+
+  // profile.rs
+
+  static native void startProfiling(long interpreter);
+
+  static native Object[] profile(long interpreter, int subgraph);
+
+  // pixels.rs
+
+  public static native void convertPixels(
+      int[] pixels, int width, int height, int[] layout, float[] levels, ByteBuffer destination);
 
   // graph.rs
 

@@ -1,11 +1,16 @@
 package org.tensorflow.lite;
 
+import dev.ferrolite.internal.Attachment;
 import dev.ferrolite.internal.Engine;
+import dev.ferrolite.internal.Settings;
 import java.util.ArrayList;
 import java.util.List;
 import org.tensorflow.lite.InterpreterApi.Options.TfLiteRuntime;
 
-/** An interpreter's delegates. They are checked and closed as LiteRT does, but never used. */
+/**
+ * An interpreter's delegates. They are checked and closed as LiteRT does, but only our own
+ * attachments have an effect.
+ */
 @SuppressWarnings("deprecation") // NnApiDelegate; in Java 8 an import of it would still warn.
 final class Delegates {
   /** Those that the interpreter made, and so must close. */
@@ -13,7 +18,9 @@ final class Delegates {
 
   private boolean hasNnapi;
 
-  void addAll(InterpreterApi.Options options) {
+  /** Returns what the attachments among them ask for. */
+  Settings addAll(InterpreterApi.Options options) {
+    Settings settings = new Settings();
     TfLiteRuntime runtime = options.getRuntime();
     boolean onlyBundledRuntime = runtime == null || runtime == TfLiteRuntime.FROM_APPLICATION_ONLY;
     for (Delegate delegate : options.getDelegates()) {
@@ -23,25 +30,31 @@ final class Delegates {
                 + " option %s. Use addDelegateFactory.",
             runtime);
       }
-      add(delegate);
+      attachOrAdd(delegate, settings);
     }
     for (DelegateFactory factory : options.getDelegateFactories()) {
-      addOwned(factory.create(RuntimeFlavor.APPLICATION));
+      attachOrAdd(own(factory.create(RuntimeFlavor.APPLICATION)), settings);
     }
     if (options.getUseNNAPI()) {
       addNnapi();
     }
+    return settings;
   }
 
   void addNnapi() {
     if (!hasNnapi) {
-      addOwned(new org.tensorflow.lite.nnapi.NnApiDelegate());
+      add(own(new org.tensorflow.lite.nnapi.NnApiDelegate()));
     }
   }
 
   void add(Delegate delegate) {
     if (delegate == null) {
       throw new IllegalArgumentException("Internal error: Failed to apply delegate: it is null.");
+    }
+    if (delegate instanceof Attachment) {
+      throw Messages.illegalArgument(
+          "Internal error: Failed to apply delegate: a %s must be in the constructor's options.",
+          delegate.getClass().getName());
     }
     if (delegate instanceof org.tensorflow.lite.nnapi.NnApiDelegate) {
       ((org.tensorflow.lite.nnapi.NnApiDelegate) delegate)
@@ -63,10 +76,18 @@ final class Delegates {
     owned.clear();
   }
 
-  private void addOwned(Delegate delegate) {
+  private void attachOrAdd(Delegate delegate, Settings settings) {
+    if (delegate instanceof Attachment) {
+      settings.apply((Attachment) delegate);
+    } else {
+      add(delegate);
+    }
+  }
+
+  private Delegate own(Delegate delegate) {
     if (delegate != null) {
       owned.add(delegate);
     }
-    add(delegate);
+    return delegate;
   }
 }

@@ -159,6 +159,10 @@ public final class Interpreter extends InterpreterImpl implements InterpreterApi
     this(mappedByteBuffer, null);
   }
 
+  Interpreter(NativeInterpreterWrapper wrapper) {
+    super(wrapper);
+  }
+
   /**
    * Sets variable tensors, such as the state of an LSTM, back to zero. Resource variables keep
    * their values.

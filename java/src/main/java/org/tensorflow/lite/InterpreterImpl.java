@@ -121,6 +121,7 @@ class InterpreterImpl implements InterpreterApi {
   public void close() {
     NativeInterpreterWrapper current = wrapper;
     if (current != null) {
+      current.engine.checkNotReentered();
       // In this order, setCancelled can still end the run that close is waiting for.
       try {
         current.close();

@@ -2,6 +2,7 @@ package org.tensorflow.lite;
 
 import dev.ferrolite.internal.Engine;
 import dev.ferrolite.internal.ModelFile;
+import dev.ferrolite.internal.Settings;
 import dev.ferrolite.internal.SignatureInfo;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
@@ -14,7 +15,7 @@ import java.util.Map;
  * <p>LiteRT's own tests use this class, so it has their name and the members that they call.
  */
 final class NativeInterpreterWrapper implements AutoCloseable {
-  private final Engine engine;
+  final Engine engine;
   private final boolean cancellable;
   private final Subgraph main;
   private final Map<Integer, Subgraph> subgraphs = new HashMap<>();
@@ -29,22 +30,22 @@ final class NativeInterpreterWrapper implements AutoCloseable {
   }
 
   NativeInterpreterWrapper(String modelPath, InterpreterApi.Options options) {
-    this(ModelFile.open(modelPath), options);
+    this(ModelFile.open(modelPath), options, true);
   }
 
   NativeInterpreterWrapper(ByteBuffer model, InterpreterApi.Options options) {
-    this(ModelFile.wrap(model), options);
+    this(ModelFile.wrap(model), options, true);
   }
 
-  /** Closes {@code file}; the engine keeps what it needs of it. */
-  private NativeInterpreterWrapper(ModelFile file, InterpreterApi.Options requested) {
+  /** Closes {@code file} if it owns it; the engine keeps what it needs of it. */
+  NativeInterpreterWrapper(ModelFile file, InterpreterApi.Options requested, boolean ownsFile) {
     boolean constructed = false;
     Engine started = null;
     try {
       InterpreterApi.Options options = effectiveOptions(requested);
       cancellable = options.isCancellable();
-      delegates.addAll(options);
-      started = new Engine(file, options.getNumThreads());
+      Settings settings = delegates.addAll(options);
+      started = new Engine(file, settings, options.getNumThreads());
       engine = started;
       main = subgraph(file, Subgraph.MAIN);
       for (SignatureInfo info : file.signatures()) {
@@ -52,7 +53,9 @@ final class NativeInterpreterWrapper implements AutoCloseable {
       }
       constructed = true;
     } finally {
-      file.close();
+      if (ownsFile) {
+        file.close();
+      }
       if (!constructed) {
         if (started != null) {
           started.close();
@@ -258,6 +261,7 @@ final class NativeInterpreterWrapper implements AutoCloseable {
 
   private void startRun() {
     engine.checkOpen();
+    engine.checkNotReentered();
     lastRunSucceeded = false;
   }
 
@@ -284,7 +288,7 @@ final class NativeInterpreterWrapper implements AutoCloseable {
       return;
     }
     try {
-      signature.subgraph.resizeInput(tensor.memory().inputPosition(), newShape, false);
+      signature.subgraph.resizeInput(tensor.memory().position(), newShape, false);
     } catch (IllegalArgumentException e) {
       throw Messages.illegalArgument(
           "Tensor passed for input '%s' of signature '%s' has different shape than expected. %s",

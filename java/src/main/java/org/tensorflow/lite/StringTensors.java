@@ -2,9 +2,9 @@ package org.tensorflow.lite;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.ferrolite.internal.SerializedStrings;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Arrays;
 
 /**
  * The layout of a string tensor: a count N, then N + 1 offsets from its start, then the bytes. The
@@ -55,14 +55,10 @@ final class StringTensors {
 
   /** Returns the elements, each a String or a {@code byte[]} as {@code type} says. */
   static Object[] decode(byte[] tensor, JavaType type) {
-    ByteBuffer header = ByteBuffer.wrap(tensor).order(ByteOrder.LITTLE_ENDIAN);
-    Object[] elements = new Object[header.getInt()];
-    int start = header.getInt();
+    byte[][] strings = SerializedStrings.split(tensor);
+    Object[] elements = new Object[strings.length];
     for (int i = 0; i < elements.length; i++) {
-      int end = header.getInt();
-      byte[] bytes = Arrays.copyOfRange(tensor, start, end);
-      elements[i] = type == JavaType.STRING ? new String(bytes, UTF_8) : bytes;
-      start = end;
+      elements[i] = type == JavaType.STRING ? new String(strings[i], UTF_8) : strings[i];
     }
     return elements;
   }

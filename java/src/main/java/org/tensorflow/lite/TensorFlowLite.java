@@ -1,10 +1,15 @@
 package org.tensorflow.lite;
 
+import dev.ferrolite.internal.Access;
 import dev.ferrolite.internal.NativeLibrary;
 import org.tensorflow.lite.InterpreterApi.Options.TfLiteRuntime;
 
 /** Facts about the runtime as a whole. */
 public final class TensorFlowLite {
+  static {
+    Access.install(new PackageAccess());
+  }
+
   private TensorFlowLite() {}
 
   /**

@@ -37,8 +37,7 @@ final class TensorList implements TensorLookup<Integer> {
     memories = new TensorMemory[infos.length];
     tensors = new TensorImpl[infos.length];
     for (int i = 0; i < infos.length; i++) {
-      int inputPosition = side == Side.INPUT ? i : TensorMemory.NOT_AN_INPUT;
-      memories[i] = new TensorMemory(engine, subgraph, inputPosition, infos[i]);
+      memories[i] = new TensorMemory(engine, subgraph, this, i, infos[i]);
     }
   }
 

@@ -9,21 +9,23 @@ import java.nio.ByteBuffer;
 
 /** One tensor's bytes in the engine, and the Java types that fit them. Callers hold the lock. */
 final class TensorMemory {
-  /** The position among inputs of a tensor that is an output. */
-  static final int NOT_AN_INPUT = -1;
-
   final Engine engine;
   final TensorInfo info;
+
+  /** The inputs or outputs that it is one of. */
+  final TensorList list;
+
   private final int subgraph;
-  private final int inputPosition;
+  private final int position;
 
   private int lastNumBytes = -1;
   private Object staging;
 
-  TensorMemory(Engine engine, int subgraph, int inputPosition, TensorInfo info) {
+  TensorMemory(Engine engine, int subgraph, TensorList list, int position, TensorInfo info) {
     this.engine = engine;
     this.subgraph = subgraph;
-    this.inputPosition = inputPosition;
+    this.list = list;
+    this.position = position;
     this.info = info;
   }
 
@@ -31,8 +33,8 @@ final class TensorMemory {
     return info.dataType == DataType.STRING;
   }
 
-  int inputPosition() {
-    return inputPosition;
+  int position() {
+    return position;
   }
 
   int[] shape() {
@@ -109,11 +111,16 @@ final class TensorMemory {
 
   /** Replaces the contents of a string input with a serialized tensor. */
   void writeStrings(byte[] serialized) {
-    if (inputPosition == NOT_AN_INPUT) {
+    if (list.side != TensorList.Side.INPUT) {
       throw Messages.illegalArgument("Only a run can set the string output '%s'.", info.name);
     }
     forgetNumBytes();
-    engine.writeStrings(subgraph, inputPosition, serialized);
+    engine.writeStrings(subgraph, position, serialized);
+  }
+
+  /** See {@link Engine#outputValue}. The tensor must be an output. */
+  Object[] outputValue() {
+    return engine.outputValue(subgraph, position);
   }
 
   byte[] readAll() {

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 /** The bridge's own checks, which stand behind those of the Java API. */
 class NativeTest {
   @AutoClose private final ModelFile file = ModelFile.wrap(Models.doubling(2).build());
-  @AutoClose private final Engine engine = new Engine(file, 1);
+  @AutoClose private final Engine engine = new Engine(file, new Settings(), 1);
 
   @Test
   void aHandleThatNamesNothingOrAnotherKindIsRefused() {

@@ -16,6 +16,12 @@ public final class OperatorBuilder {
     return this;
   }
 
+  /** Sets the bytes that a custom operator has for options. */
+  public OperatorBuilder customOptions(byte[] bytes) {
+    table.set(5, bytes);
+    return this;
+  }
+
   /** Sets the first of its options, in the order of their slots. Null keeps a default. */
   public OperatorBuilder options(Object... values) {
     FlatTable options = new FlatTable();

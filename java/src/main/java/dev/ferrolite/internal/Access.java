@@ -1,0 +1,39 @@
+package dev.ferrolite.internal;
+
+import org.tensorflow.lite.Interpreter;
+import org.tensorflow.lite.InterpreterApi;
+import org.tensorflow.lite.Tensor;
+import org.tensorflow.lite.TensorFlowLite;
+
+/**
+ * What {@code dev.ferrolite} needs from inside {@code org.tensorflow.lite}, whose public members
+ * are fixed. That package installs the implementation.
+ */
+public abstract class Access {
+  private static volatile Access installed;
+
+  /** Called once, when {@link TensorFlowLite} is initialized. */
+  public static void install(Access access) {
+    installed = access;
+  }
+
+  /** Returns the implementation. */
+  public static Access get() {
+    if (installed == null) {
+      TensorFlowLite.init();
+    }
+    return installed;
+  }
+
+  /** Creates an interpreter, and leaves the file open. */
+  public abstract Interpreter newInterpreter(ModelFile file, Interpreter.Options options);
+
+  /** Returns whether an interpreter has not been closed. */
+  public abstract boolean isOpen(Interpreter interpreter);
+
+  /** Returns an open interpreter's engine, whose monitor keeps other threads' calls out. */
+  public abstract Engine engineOf(InterpreterApi interpreter);
+
+  /** Returns {@link Engine#outputValue} for one of an interpreter's outputs. */
+  public abstract Object[] valueOf(Tensor output);
+}

@@ -1,0 +1,33 @@
+package org.tensorflow.lite;
+
+import dev.ferrolite.internal.Access;
+import dev.ferrolite.internal.Engine;
+import dev.ferrolite.internal.ModelFile;
+import java.util.Objects;
+
+/** Lets {@code dev.ferrolite} into this package. */
+final class PackageAccess extends Access {
+  @Override
+  public Interpreter newInterpreter(ModelFile file, Interpreter.Options options) {
+    return new Interpreter(new NativeInterpreterWrapper(file, options, false));
+  }
+
+  @Override
+  public boolean isOpen(Interpreter interpreter) {
+    return interpreter.wrapper != null;
+  }
+
+  @Override
+  public Engine engineOf(InterpreterApi interpreter) {
+    if (!(Objects.requireNonNull(interpreter, "interpreter") instanceof InterpreterImpl)) {
+      throw Messages.illegalArgument(
+          "A %s is not one of Ferrolite's interpreters.", interpreter.getClass().getName());
+    }
+    return ((InterpreterImpl) interpreter).open().engine;
+  }
+
+  @Override
+  public Object[] valueOf(Tensor output) {
+    return ((TensorImpl) output).memory().outputValue();
+  }
+}

@@ -30,6 +30,14 @@ pub(super) fn watch<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Leaves out the allocations of `work`, for which room was found beforehand.
+pub(crate) fn overlook<R>(work: impl FnOnce() -> R) -> R {
+    let was_watching = IS_WATCHING.replace(false);
+    let result = work();
+    IS_WATCHING.set(was_watching);
+    result
+}
+
 fn check(bytes: usize) {
     // The report of a panic needs much memory for its backtrace.
     if bytes >= LARGE

@@ -6,6 +6,7 @@ use super::number::Number;
 use super::{Arguments, Host};
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::reserve;
 use crate::tensor::{ElementType, TensorInfo, TensorView, with_element_type};
 
 /// The types that [`Combine`] takes, in the notation of an OpDef.
@@ -91,6 +92,7 @@ impl Body {
         let arguments = [&*stored, new].map(|bytes| TensorView { info, shape, bytes });
         result.clear();
         host.call(*subgraph, Arguments::Copied(&arguments), &mut |returned| {
+            reserve(result, returned.value.bytes.len())?;
             result.extend_from_slice(returned.value.bytes);
             returned.value.info.expect_type(&[info.element_type])
         })?;

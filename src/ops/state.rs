@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use crate::tensor::budget::Charge;
 use crate::tensor::{ElementType, Tensor};
 
 #[derive(Default)]
@@ -20,4 +21,5 @@ pub(crate) struct Table {
     pub key_type: ElementType,
     pub value_type: ElementType,
     pub entries: HashMap<Box<[u8]>, Box<[u8]>>,
+    pub _charge: Charge,
 }

@@ -1,5 +1,7 @@
 //! Tests of planning and running that no single operator covers.
 
+mod limits;
+
 use std::sync::Arc;
 use std::time::Duration;
 

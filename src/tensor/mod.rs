@@ -2,6 +2,7 @@
 
 pub(crate) mod budget;
 mod element;
+pub(crate) mod fallible;
 mod info;
 mod pages;
 mod quantization;

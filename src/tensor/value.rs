@@ -93,7 +93,7 @@ impl<'a> TensorView<'a> {
 
     /// The only element of an integer tensor.
     pub fn integer(&self) -> Result<i64> {
-        self.only(&self.integers()?)
+        self.only(&self.short_list()?)
     }
 
     /// The elements of an integer tensor as dimensions, which must not be negative.

@@ -7,6 +7,8 @@ use crate::Result;
 use crate::error::{ensure, invalid};
 use crate::graph::OpDefBuilder;
 use crate::ops::{Operator, Prepare, Run, Step};
+use crate::tensor::fallible::reserve_heap;
+use crate::tensor::reserve;
 
 pub(super) const NON_MAX_SUPPRESSION_V4: Operator = Operator::builtin(
     "NON_MAX_SUPPRESSION_V4",
@@ -48,6 +50,10 @@ fn prepare(node: &Prepare) -> Result<Step> {
     let (mut queue, mut selected) = (BinaryHeap::new(), Vec::new());
     Ok(Step::with_outputs(shapes, move |run| {
         let boxes = run.input::<f32>(0)?.as_chunks().0;
+        queue.clear();
+        selected.clear();
+        reserve_heap(&mut queue, boxes.len())?;
+        reserve(&mut selected, boxes.len().min(size))?;
         Suppression::of(run)?.select(boxes, run.input(1)?, size, &mut queue, &mut selected);
         for (position, slot) in run.output(0)?.iter_mut().enumerate() {
             *slot = selected.get(position).map_or(0, |chosen| chosen.item as i32);
@@ -93,12 +99,10 @@ impl Suppression {
         selected: &mut Vec<Ranked<usize>>,
     ) {
         let ranked = |(index, &score)| Ranked { score, item: Candidate { index, compared: 0 } };
-        queue.clear();
         queue.extend(
             scores.iter().enumerate().map(ranked).filter(|c| c.score > self.score_threshold),
         );
         let limit = limit.min(queue.len());
-        selected.clear();
         while selected.len() < limit
             && let Some(Ranked { score, item: Candidate { index, compared } }) = queue.pop()
         {

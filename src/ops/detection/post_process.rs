@@ -10,6 +10,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::graph::Attributes;
 use crate::ops::{Operator, Prepare, Run, Step};
+use crate::tensor::fallible::{push, reserve_heap};
 use crate::tensor::{Affine, ElementType, TensorView, element_count};
 
 pub(super) const DETECTION_POST_PROCESS: Operator = Operator::custom(
@@ -192,11 +193,11 @@ impl Detector {
             first_class: scores.shape[2] - classes,
             classes,
         };
-        self.select(&predictions);
+        self.select(&predictions)?;
         self.write(&predictions, run)
     }
 
-    fn select(&mut self, predictions: &Predictions) {
+    fn select(&mut self, predictions: &Predictions) -> Result<()> {
         let Self { options, queue, detections } = self;
         let passes = |candidate: &Ranked<Candidate>| candidate.score >= options.score_threshold;
         let best_of = |index| Ranked {
@@ -204,6 +205,7 @@ impl Detector {
             item: Candidate { class: None, index: index as u32 },
         };
         queue.clear();
+        reserve_heap(queue, predictions.count.max(predictions.classes))?;
         queue.extend((0..predictions.count).map(best_of).filter(passes));
         detections.clear();
         while detections.len() < options.max_detections
@@ -211,6 +213,7 @@ impl Detector {
         {
             let Candidate { class, index } = candidate.item;
             if class.is_none() && options.detections_per_class.is_some() {
+                reserve_heap(queue, predictions.classes)?;
                 queue.extend(predictions.classes_of(index).filter(passes));
                 continue;
             }
@@ -222,9 +225,10 @@ impl Detector {
             if !rivals()
                 .any(|other| intersection_over_union(other.1, corners) > options.iou_threshold)
             {
-                detections.push((candidate, corners));
+                push(detections, (candidate, corners))?;
             }
         }
+        Ok(())
     }
 
     /// In fast mode a detection has a row for each of its best classes; in regular mode it has one.

@@ -7,6 +7,7 @@ use crate::kernels::gather_rows;
 use crate::ops::combine::{BODY_TYPES, Body};
 use crate::ops::movement::{Layout, cell_size, for_each_pair};
 use crate::ops::{Operator, Prepare, Run, Step};
+use crate::tensor::fallible::{collect_vec, push};
 use crate::tensor::{AlignedBytes, zeroed_vec};
 
 pub(super) const STABLEHLO_SCATTER: Operator = Operator::builtin(
@@ -51,8 +52,9 @@ fn prepare(node: &Prepare) -> Result<Step> {
             (run.input_view(0)?, run.input_view(2)?, run.output_view(0)?.bytes);
         output.copy_from_slice(input.bytes);
         let targets = targets(&windows, run)?;
-        for round in rounds(&targets, input.count())? {
-            let places: Vec<_> = round.iter().map(|&update| targets[update]).collect();
+        for round in rounds(&targets, input.count())?.chunk_by(|a, b| a.0 == b.0) {
+            let round = collect_vec(round.iter().map(|&(_, update)| update))?;
+            let places = collect_vec(round.iter().map(|&update| targets[update]))?;
             let mut stored = pick(output, &places, size)?;
             body.combine(run.host, input.info, &mut stored, &pick(updates.bytes, &round, size)?)?;
             for (place, value) in places.iter().zip(stored.chunks(size)) {
@@ -95,17 +97,14 @@ fn targets(windows: &Windows, run: &Run) -> Result<Vec<usize>> {
 }
 
 /// Groups the updates so that one call of the body can do each group: round `n` has the `n`th
-/// update of each target.
-fn rounds(targets: &[usize], input_count: usize) -> Result<Vec<Vec<usize>>> {
+/// update of each target. Returns each update after its round, in order.
+fn rounds(targets: &[usize], input_count: usize) -> Result<Vec<(u32, usize)>> {
     let (mut earlier, mut rounds) = (zeroed_vec::<u32>(input_count)?, Vec::new());
     for (update, &target) in targets.iter().enumerate().filter(|(_, target)| **target != OUTSIDE) {
-        let round = earlier[target] as usize;
+        push(&mut rounds, (earlier[target], update))?;
         earlier[target] += 1;
-        if round == rounds.len() {
-            rounds.push(Vec::new());
-        }
-        rounds[round].push(update);
     }
+    rounds.sort_unstable();
     Ok(rounds)
 }
 

@@ -6,6 +6,7 @@ use crate::error::{ensure, invalid};
 use crate::kernels::attention::Attention;
 use crate::ops::broadcast::Broadcast;
 use crate::ops::{Operand, Operator, Prepare, Step};
+use crate::tensor::fallible::collect_vec;
 use crate::tensor::{ElementType, byte_len};
 
 pub(super) const ATTENTION: Operator = Operator::internal(
@@ -42,7 +43,7 @@ fn prepare(node: &Prepare) -> Result<Step> {
             "{} does not suit scores of shape {scores:?}.",
             mask.info
         );
-        mask_rows = pair_up(&pairs)?.into_iter().map(|[row, _]| row).collect();
+        mask_rows = collect_vec(pair_up(&pairs)?.into_iter().map(|[row, _]| row))?;
     }
     let (heads, scale, beta) =
         (batch.iter().product(), node.attributes.float("scale")?, node.attributes.float("beta")?);

@@ -11,6 +11,7 @@ use crate::kernels::matmul::{NibbleMatrix, QuantizedRows};
 use crate::kernels::rescale::{DynamicRange, quantize_runs};
 use crate::ops::{Prepare, Step};
 use crate::tensor::ElementType::{Float32, Int2, Int4};
+use crate::tensor::fallible::{collect_vec, into_vec};
 use crate::tensor::{Quantization, Shape, TensorView, zeroed_vec};
 
 /// A block's sums could overflow from this length on.
@@ -66,12 +67,12 @@ fn pack(
 ) -> Result<NibbleMatrix> {
     let scales = match &weights.info.quantization {
         Quantization::Blockwise { .. } => {
-            weights.quantization_runs()?.1.iter().map(|block| block.scale).collect()
+            collect_vec(weights.quantization_runs()?.1.iter().map(|block| block.scale))?
         }
         _ => weight_scales(weights.info, outputs)?,
     };
     let bias = match bias {
-        Some(bias) => bias.reals()?.into_owned(),
+        Some(bias) => into_vec(bias.reals()?)?,
         None => zeroed_vec(outputs)?,
     };
     NibbleMatrix::pack(isa, &weights.int8()?, &scales, block_len, bias)

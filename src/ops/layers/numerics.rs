@@ -9,6 +9,8 @@ use crate::kernels::conv::{InputKind, IntegerWeights, ZeroPoints};
 use crate::kernels::rescale::{ByteRescale, FloatRescale, ShortRescale};
 use crate::ops::fixed_point::Multiplier;
 use crate::tensor::ElementType::{Float16, Float32, Int2, Int4, Int8, Int16, Int32, Int64, UInt8};
+use crate::tensor::fallible::{collect_vec, into_vec};
+use crate::tensor::reserve;
 use crate::tensor::{Quantization, TensorInfo, TensorView, zeroed_vec};
 
 /// A layer's weights and bias, in the form that its arithmetic needs.
@@ -64,6 +66,9 @@ impl WideRescale {
     /// The same as a vector kernel, for the usual parameters.
     pub fn as_kernel(&self) -> Option<ShortRescale> {
         let mut kernel = ShortRescale { bounds: self.bounds, ..ShortRescale::default() };
+        reserve(&mut kernel.multipliers, self.channels.len()).ok()?;
+        reserve(&mut kernel.addends, self.channels.len()).ok()?;
+        reserve(&mut kernel.shifts, self.channels.len()).ok()?;
         for &(bias, multiplier) in &self.channels {
             let (mantissa, shift @ 1..) = multiplier.narrowed() else { return None };
             if !self.has_wide_sums || self.zero_point != 0 || bias.unsigned_abs() >= 1 << 46 {
@@ -200,7 +205,7 @@ impl<'a> Parameters<'a> {
             let multipliers =
                 scales.iter().map(|&scale| Multiplier::new(factor * f64::from(scale)));
             Rescale::Shorts(WideRescale {
-                channels: wide_bias.iter_mut().map(std::mem::take).zip(multipliers).collect(),
+                channels: collect_vec(wide_bias.iter_mut().map(std::mem::take).zip(multipliers))?,
                 has_wide_sums: layer.input.element_type == Int16
                     && bias.is_none_or(|bias| bias.info.element_type == Int64),
                 zero_point: output.affine()?.zero_point,
@@ -208,13 +213,13 @@ impl<'a> Parameters<'a> {
             })
         } else {
             let output_scale = output.affine()?.scale;
-            let scales: Vec<_> =
-                scales.iter().map(|scale| input.scale * scale / output_scale).collect();
+            let scales =
+                collect_vec(scales.iter().map(|scale| input.scale * scale / output_scale))?;
             Rescale::Bytes(ByteRescale::new(&scales, layer.activation.byte_output(output)?)?)
         };
         Ok(Self::Integer {
             weights: StoredWeights::new(weights, false)?,
-            bias: wide_bias.into_iter().map(|bias| bias as i32).collect(),
+            bias: collect_vec(wide_bias.into_iter().map(|bias| bias as i32))?,
             input: match layer.input.element_type {
                 Int8 => InputKind::I8,
                 UInt8 => InputKind::U8,
@@ -232,7 +237,7 @@ impl<'a> Parameters<'a> {
     ) -> Result<Self> {
         let outputs = layer.filter.outputs;
         let bias = match bias {
-            Some(bias) => bias.reals()?.into_owned(),
+            Some(bias) => into_vec(bias.reals()?)?,
             None => zeroed_vec(outputs)?,
         };
         let is_blockwise = matches!(weights.info.quantization, Quantization::Blockwise { .. });

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::kernels::conv::InputKind;
 use crate::kernels::rescale::DynamicRange;
 use crate::kernels::{Axis, Window};
+use crate::tensor::fallible::collect_vec;
 use crate::tensor::zeroed_vec;
 
 pub(super) fn compute(
@@ -126,7 +127,7 @@ fn quantized(values: &[f32], range_len: usize) -> Result<(Vec<i8>, Vec<DynamicRa
     let mut steps = zeroed_vec(values.len())?;
     let runs = values.chunks(range_len).zip(steps.chunks_mut(range_len));
     let ranges =
-        runs.map(|(values, steps)| DynamicRange::quantize_plainly(values, steps)).collect();
+        collect_vec(runs.map(|(values, steps)| DynamicRange::quantize_plainly(values, steps)))?;
     Ok((steps, ranges))
 }
 

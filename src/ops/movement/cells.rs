@@ -6,6 +6,8 @@
 use crate::Result;
 use crate::error::invalid;
 use crate::ops::{Input, Prepare, Run, Step, TensorMut};
+use crate::tensor::fallible::collect_vec;
+use crate::tensor::reserve;
 use crate::tensor::{
     AlignedBytes, ElementType, Shape, Tensor, TensorInfo, TensorView, byte_len, element_count,
 };
@@ -79,8 +81,9 @@ fn to_cells<'a>(view: TensorView<'a>, strings: &mut Vec<&'a [u8]>) -> Result<Ali
         return AlignedBytes::copy_of(bytemuck::cast_slice(&view.int8()?));
     }
     let first = strings.len();
+    reserve(strings, view.count())?;
     strings.extend(view.strings()?);
-    let numbers: Vec<u32> = (first..strings.len()).map(|number| number as u32).collect();
+    let numbers = collect_vec((first..strings.len()).map(|number| number as u32))?;
     AlignedBytes::copy_of(bytemuck::cast_slice(&numbers))
 }
 

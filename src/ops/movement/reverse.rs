@@ -27,7 +27,7 @@ pub(super) const REVERSE_SEQUENCE: Operator = Operator::builtin(
 fn reverse(node: &Prepare) -> Result<Step> {
     let (input, axes) = (node.input(0)?, node.value(1)?);
     let (mut view, mut reversed) = (Layout::dense(input.shape), Vec::new());
-    for axis in axes.integers()? {
+    for axis in axes.short_list()? {
         let axis = input.axis(axis)?;
         ensure!(!reversed.contains(&axis), "{} names axis {axis} twice.", axes.info);
         reversed.push(axis);

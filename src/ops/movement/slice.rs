@@ -62,7 +62,7 @@ fn subscripts(node: &Prepare) -> Result<Vec<Subscript>> {
     let count = node.input(1)?.count();
     node.input(2)?.expect_count(count)?;
     node.input(3)?.expect_count(count)?;
-    let [begins, ends, steps] = [1, 2, 3].map(|port| node.value(port)?.integers());
+    let [begins, ends, steps] = [1, 2, 3].map(|port| node.value(port)?.short_list());
     let end_is_relative = node.attributes.bool("offset")?;
     let mut subscripts = Vec::new();
     for (entry, ((begin, end), step)) in begins?.into_iter().zip(ends?).zip(steps?).enumerate() {

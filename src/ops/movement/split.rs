@@ -26,8 +26,15 @@ pub(super) const SPLIT_V: Operator = Operator::builtin(
 pub(super) const UNPACK: Operator =
     Operator::builtin("UNPACK", |def| def.input("value: T").output("output: num * T"), unpack);
 
+/// The option that says how many outputs there are.
+fn piece_count(node: &Prepare, option: &str) -> Result<usize> {
+    let (count, outputs) = (node.attributes.at_least(option, 1)?, node.node.outputs.len());
+    ensure!(count == outputs, "The node must have {count} outputs, but has {outputs}.");
+    Ok(count)
+}
+
 fn split(node: &Prepare) -> Result<Step> {
-    let (input, count) = (node.input(1)?, node.attributes.at_least("num_splits", 1)?);
+    let (input, count) = (node.input(1)?, piece_count(node, "num_splits")?);
     let axis = input.axis(node.value(0)?.integer()?)?;
     let len = input.shape[axis];
     ensure!(
@@ -40,7 +47,7 @@ fn split(node: &Prepare) -> Result<Step> {
 
 fn split_v(node: &Prepare) -> Result<Step> {
     let (input, sizes) = (node.input(0)?, node.input(1)?);
-    sizes.expect_count(node.attributes.at_least("num_splits", 1)?)?;
+    sizes.expect_count(piece_count(node, "num_splits")?)?;
     let axis = input.axis(node.value(2)?.integer()?)?;
     let (requested, len) = (node.value(1)?.integers()?, input.shape[axis]);
     let lens = resolve_sizes(&requested, len).ok_or_else(|| {
@@ -77,7 +84,7 @@ fn cut(node: &Prepare, port: usize, axis: usize, lens: &[usize]) -> Result<Step>
 }
 
 fn unpack(node: &Prepare) -> Result<Step> {
-    let (input, count) = (node.input(0)?, node.attributes.at_least("num", 1)?);
+    let (input, count) = (node.input(0)?, piece_count(node, "num")?);
     let axis = input.axis(node.attributes.int("axis")?)?;
     let mut shape = input.shape.to_vec();
     let len = shape.remove(axis);

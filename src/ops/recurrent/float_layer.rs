@@ -10,6 +10,7 @@ use super::weights::{Inputs, Weights};
 use crate::Result;
 use crate::kernels::Threads;
 use crate::ops::{FusedActivation, Prepare, Run, Step};
+use crate::tensor::fallible::copy_vec;
 use crate::tensor::{AlignedVec, TensorView};
 
 /// Prepares a forward layer, and a backward one if there are two `directions`.
@@ -110,7 +111,7 @@ impl FloatLayer {
             let matrix = RealMatrix::new(packing, &[inputs.get(port)?], layer.outputs)?;
             Ok(Projection {
                 matrix,
-                bias: bias.to_vec(),
+                bias: copy_vec(bias)?,
                 clip: options.projection_clip.unwrap_or(f32::INFINITY),
             })
         };

@@ -10,6 +10,7 @@ use crate::kernels::{Isa, Threads, with_simd};
 use crate::ops::fixed_activations::ONE;
 use crate::ops::fixed_point::Multiplier;
 use crate::ops::{Prepare, Run, Step};
+use crate::tensor::fallible::copy_vec;
 use crate::tensor::{Affine, AlignedVec, ElementType, TensorInfo, TensorView};
 
 /// The scale of what a gate's activation function expects.
@@ -146,14 +147,14 @@ fn pack_gate(
     };
     let peephole = |port| -> Result<_> {
         let cell_scale = (1 << scales.cell_integer_bits) as f32 / 32768.0;
-        Ok((inputs.get(port)?.data()?.to_vec(), to_gate(port, cell_scale)?))
+        Ok((copy_vec(inputs.get(port)?.data()?)?, to_gate(port, cell_scale)?))
     };
     let norm = |first: usize| -> Result<_> {
         let weights = inputs.get(first + gate)?;
         let scale = weights.info.affine()?.scale;
         Ok(Norm {
-            weights: weights.data()?.to_vec(),
-            biases: inputs.get(ports.biases + gate)?.data()?.to_vec(),
+            weights: copy_vec(weights.data()?)?,
+            biases: copy_vec(inputs.get(ports.biases + gate)?.data()?)?,
             to_gate: Multiplier::new((scale / GATE_SCALE).into()),
             least_variance: ((10_000.0 * scale) as i32).max(1),
         })
@@ -184,7 +185,7 @@ impl IntegerLayer {
             let scale = weights.info.affine()?.scale * scales.hidden.scale / scales.state.scale;
             Ok(Projection {
                 matrix: Matrix::new(isa, &[weights.int8()?], layer.outputs, layer.units)?,
-                bias: inputs.optional(port + 1).map_or(Ok(&[][..]), |bias| bias.data())?.to_vec(),
+                bias: copy_vec(inputs.optional(port + 1).map_or(Ok(&[][..]), |bias| bias.data())?)?,
                 to_state: Multiplier::new(scale.into()),
             })
         };

@@ -6,6 +6,7 @@ use super::matrix::{Matrix, join};
 use crate::Result;
 use crate::kernels::{Isa, Threads};
 use crate::ops::Prepare;
+use crate::tensor::fallible::{collect_vec, into_vec};
 use crate::tensor::{AlignedVec, ElementType, TensorView};
 
 /// What packing needs to know of a node.
@@ -131,16 +132,16 @@ fn unit_scales(weights: &TensorView) -> Result<Vec<f32>> {
     if run == weights.count() / weights.shape[0] && parameters.len() == weights.shape[0] {
         return Ok(parameters.iter().map(|affine| affine.scale).collect());
     }
-    Ok(vec![weights.info.affine()?.scale; weights.shape[0]])
+    collect_vec(std::iter::repeat_n(weights.info.affine()?.scale, weights.shape[0]))
 }
 
 /// The real numbers that weights stand for which are applied one by one, and not in a matrix.
 pub(super) fn real_weights(weights: TensorView) -> Result<Vec<f32>> {
     if weights.info.element_type != ElementType::UInt8 {
-        return weights.reals().map(Cow::into_owned);
+        return into_vec(weights.reals()?);
     }
     let scale = weights.info.affine()?.scale;
-    Ok(signed_bytes(&weights)?.iter().map(|&weight| scale * f32::from(weight)).collect())
+    collect_vec(signed_bytes(&weights)?.iter().map(|&weight| scale * f32::from(weight)))
 }
 
 /// Quantizes a row to eight bits, writes those less their zero point, and returns their scale.

@@ -9,6 +9,7 @@ use crate::error::{ensure, invalid};
 use crate::graph::OpDefBuilder;
 use crate::ops::state::Table;
 use crate::ops::{Operator, Prepare, Step};
+use crate::tensor::fallible::{collect_vec, with_room};
 use crate::tensor::{ElementType, Tensor, TensorView};
 
 pub(super) const HASHTABLE: Operator = Operator::builtin(
@@ -32,6 +33,9 @@ pub(super) const HASHTABLE_SIZE: Operator = Operator::builtin(
     prepare_size,
 );
 
+/// The most that an entry takes besides its bytes: its places in the map, and two allocations.
+const ENTRY_OVERHEAD: usize = 140;
+
 fn with_keys(def: OpDefBuilder) -> OpDefBuilder {
     def.input("table: resource")
         .input("keys: K")
@@ -44,7 +48,7 @@ fn with_keys(def: OpDefBuilder) -> OpDefBuilder {
 fn elements<'a>(tensor: TensorView<'a>) -> Result<Vec<&'a [u8]>> {
     match tensor.info.element_type {
         ElementType::String => tensor.strings(),
-        _ => Ok(tensor.bytes.chunks_exact(size_of::<i64>()).collect()),
+        _ => collect_vec(tensor.bytes.chunks_exact(size_of::<i64>())),
     }
 }
 
@@ -55,12 +59,18 @@ fn prepare_import(node: &Prepare) -> Result<Step> {
     Ok(Step::with_outputs(Vec::new(), |run| {
         let (handle, keys, values) = (handle_of(run)?, run.input_view(1)?, run.input_view(2)?);
         let Entry::Vacant(table) = run.host.state()?.tables.entry(handle) else { return Ok(()) };
-        let mut entries = HashMap::new();
-        for (key, value) in elements(keys)?.into_iter().zip(elements(values)?) {
-            entries.entry(key.into()).or_insert_with(|| value.into());
-        }
+        let pairs = elements(keys)?.into_iter().zip(elements(values)?);
+        let size = |(key, value): (&[u8], &[u8])| ENTRY_OVERHEAD + key.len() + value.len();
+        let bytes = pairs.clone().map(size).fold(0, usize::saturating_add);
+        let (entries, charge) = with_room(bytes, || {
+            let mut entries = HashMap::with_capacity(pairs.len());
+            for (key, value) in pairs {
+                entries.entry(key.into()).or_insert_with(|| value.into());
+            }
+            entries
+        })?;
         let (key_type, value_type) = (keys.info.element_type, values.info.element_type);
-        table.insert(Table { key_type, value_type, entries });
+        table.insert(Table { key_type, value_type, entries, _charge: charge });
         Ok(())
     }))
 }
@@ -78,10 +88,15 @@ fn prepare_find(node: &Prepare) -> Result<Step> {
 
         let default = elements(default)?[0];
         let find = |key| table.entries.get(key).map_or(default, |value| &**value);
-        let found: Vec<_> = elements(keys)?.into_iter().map(find).collect();
+        let found = collect_vec(elements(keys)?.into_iter().map(find))?;
         Ok(vec![match table.value_type {
             ElementType::String => Tensor::from_strings(keys.shape, &found)?,
-            value_type => Tensor::from_bytes(value_type, keys.shape, &found.concat())?,
+            value_type => {
+                let mut values = Tensor::zeros(value_type, keys.shape)?;
+                let slots = values.bytes_mut().chunks_exact_mut(size_of::<i64>());
+                slots.zip(found).for_each(|(slot, value)| slot.copy_from_slice(value));
+                values
+            }
         }])
     }))
 }

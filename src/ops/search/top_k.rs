@@ -7,6 +7,7 @@ use crate::error::ensure;
 use crate::kernels::top_k::{Ranked, top_k};
 use crate::ops::movement::check_output;
 use crate::ops::{Operator, Prepare, Step};
+use crate::tensor::fallible::collect_vec;
 use crate::tensor::{Element, with_element_type, zeroed_vec};
 
 pub(super) const TOPK_V2: Operator = Operator::builtin(
@@ -44,7 +45,7 @@ fn prepare<T: Element + Ranked>(node: &Prepare) -> Result<Step> {
         let input = run.input::<T>(0)?;
         match isa {
             Some(_) => top_k(input, row_len, k, &mut positions, &mut run.workspace().threads)?,
-            None => reference(input, row_len, k, &mut positions),
+            None => reference(input, row_len, k, &mut positions)?,
         }
         let rows = input.chunks(row_len).zip(positions.chunks(k));
         for (values, (row, positions)) in run.output::<T>(0)?.chunks_mut(k).zip(rows) {
@@ -60,13 +61,19 @@ fn prepare<T: Element + Ranked>(node: &Prepare) -> Result<Step> {
     Ok(if isa.is_some() { step.named("top k") } else { step })
 }
 
-fn reference<T: Ranked>(input: &[T], row_len: usize, k: usize, positions: &mut [u32]) {
+fn reference<T: Ranked>(
+    input: &[T],
+    row_len: usize,
+    k: usize,
+    positions: &mut [u32],
+) -> Result<()> {
     for (row, positions) in input.chunks(row_len).zip(positions.chunks_mut(k)) {
-        let mut order: Vec<_> =
-            row.iter().map(|value| Reverse(value.rank())).zip(0_u32..).collect();
+        let ranks = row.iter().map(|value| Reverse(value.rank()));
+        let mut order = collect_vec(ranks.zip(0..u32::MAX))?;
         order.sort_unstable();
         positions.iter_mut().zip(order).for_each(|(position, ranked)| *position = ranked.1);
     }
+    Ok(())
 }
 
 #[cfg(test)]

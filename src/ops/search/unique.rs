@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use crate::Result;
 use crate::ops::{Operator, Prepare, Step};
+use crate::tensor::fallible::{collect_vec, with_room};
+use crate::tensor::reserve;
 use crate::tensor::{Element, ElementType, Tensor, TensorView, with_element_type, zeroed_vec};
 
 pub(super) const UNIQUE: Operator = Operator::builtin(
@@ -18,6 +20,9 @@ pub(super) const UNIQUE: Operator = Operator::builtin(
     prepare,
 );
 
+/// An entry takes 17 bytes, and a map may have over two places for each.
+const MAP_BYTES_PER_KEY: usize = 40;
+
 fn prepare(node: &Prepare) -> Result<Step> {
     let ([len], index_info) = (node.input(0)?.dims()?, node.output(1)?.clone());
     Ok(Step::creating(None, move |run| {
@@ -26,7 +31,7 @@ fn prepare(node: &Prepare) -> Result<Step> {
         let distinct = with_element_type!(input.info, T in [f32, i8, i16, i32, i64, u8] =>
             pick::<T>(input, &firsts))?;
         let numbers = with_element_type!(&index_info, T in [i32, i64] => {
-            let numbers: Vec<T> = numbers.iter().map(|&number| number as T).collect();
+            let numbers = collect_vec(numbers.iter().map(|&number| number as T))?;
             Tensor::from_slice(&[len], &numbers)
         })?;
         Ok(vec![distinct, numbers])
@@ -39,12 +44,15 @@ fn keys(input: TensorView) -> Result<Vec<i64>> {
         return input.integers();
     }
     // Adding zero turns -0 into +0.
-    Ok(input.data::<f32>()?.iter().map(|value| (value + 0.0).to_bits().into()).collect())
+    collect_vec(input.data::<f32>()?.iter().map(|value| (value + 0.0).to_bits().into()))
 }
 
 /// Where each distinct key first occurs, and for each key its number among those.
 fn number_distinct(keys: &[i64]) -> Result<(Vec<usize>, Vec<usize>)> {
-    let (mut firsts, mut numbers, mut seen) = (Vec::new(), zeroed_vec(keys.len())?, HashMap::new());
+    let (mut firsts, mut numbers) = (Vec::new(), zeroed_vec(keys.len())?);
+    reserve(&mut firsts, keys.len())?;
+    let map_bytes = keys.len().saturating_mul(MAP_BYTES_PER_KEY);
+    let (mut seen, _charge) = with_room(map_bytes, || HashMap::with_capacity(keys.len()))?;
     for (position, (key, number)) in keys.iter().zip(&mut numbers).enumerate() {
         *number = *seen.entry(key).or_insert_with(|| {
             firsts.push(position);
@@ -56,7 +64,7 @@ fn number_distinct(keys: &[i64]) -> Result<(Vec<usize>, Vec<usize>)> {
 
 fn pick<T: Element>(input: TensorView, positions: &[usize]) -> Result<Tensor> {
     let values = input.data::<T>()?;
-    let picked: Vec<T> = positions.iter().map(|&position| values[position]).collect();
+    let picked = collect_vec(positions.iter().map(|&position| values[position]))?;
     Tensor::from_slice(&[picked.len()], &picked)
 }
 

@@ -15,7 +15,7 @@ fn prepare(node: &Prepare) -> Result<Step> {
     let is_shape =
         |shape: Operand| shape.rank() == 1 && shape.info.element_type == ElementType::Int32;
     let requested = if node.optional_input(1).is_some_and(is_shape) {
-        node.value(1)?.integers()?
+        node.value(1)?.short_list()?
     } else {
         match node.attributes.ints("new_shape")? {
             // How early converters spelt a scalar.

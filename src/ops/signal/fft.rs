@@ -10,22 +10,30 @@ use rustfft::{Fft, FftDirection};
 
 use crate::Result;
 use crate::error::ensure;
+use crate::tensor::budget::Charge;
+use crate::tensor::fallible::{collect_vec, with_room};
 
 /// The tables of a transform grow with its length, and are allocated without a way to fail.
 const MAX_LENGTH: usize = 1 << 24;
 
 /// Naming one algorithm keeps all those that the crate's planner knows out of the library.
-pub(super) struct ComplexFft(Radix4<f64>);
+pub(super) struct ComplexFft {
+    algorithm: Radix4<f64>,
+    _charge: Charge,
+}
 
 impl ComplexFft {
     pub fn new(length: usize) -> Result<Self> {
         check_length(length)?;
-        Ok(Self(Radix4::new(length, FftDirection::Forward)))
+        // It reserves two twiddles for each value, and may copy half of those to shrink them.
+        let bytes = 3 * length * size_of::<Complex64>();
+        let (algorithm, charge) = with_room(bytes, || Radix4::new(length, FftDirection::Forward))?;
+        Ok(Self { algorithm, _charge: charge })
     }
 
     /// Transforms `input`, which it overwrites, into `output`. Both must have its length.
     pub fn transform(&self, input: &mut [Complex64], output: &mut [Complex64]) {
-        self.0.process_outofplace_with_scratch(input, output, &mut []);
+        self.algorithm.process_outofplace_with_scratch(input, output, &mut []);
     }
 }
 
@@ -42,7 +50,7 @@ impl RealFft {
         check_length(length)?;
         let twiddle =
             |bin| Complex64::cis(-TAU * bin as f64 / length as f64) * Complex64::new(0.0, -0.5);
-        let twiddles = (0..=length / 4).map(twiddle).collect();
+        let twiddles = collect_vec((0..length / 4 + 1).map(twiddle))?;
         Ok(Self { length, pairs: ComplexFft::new(length.div_ceil(2))?, twiddles })
     }
 

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use crate::Result;
 use crate::error::ensure;
 use crate::ops::{Operator, Prepare, Step};
+use crate::tensor::fallible::collect_vec;
 use crate::tensor::zeroed_vec;
 
 pub(super) const MFCC: Operator = Operator::custom(
@@ -104,7 +105,7 @@ impl Filterbank {
             let band_above = (peaks_passed as usize).min(bands);
             Tap { bin, band_above, share_below: (band_above + 1) as f64 - peaks_passed }
         };
-        (self.taps, self.rate) = ((first..=last).map(tap).collect(), Some(rate));
+        (self.taps, self.rate) = (collect_vec((first..last + 1).map(tap))?, Some(rate));
         Ok(())
     }
 

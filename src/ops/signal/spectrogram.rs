@@ -7,6 +7,7 @@ use num_complex::Complex64;
 use super::fft::RealFft;
 use crate::Result;
 use crate::ops::{Operator, Prepare, Step};
+use crate::tensor::fallible::collect_vec;
 
 pub(super) const AUDIO_SPECTROGRAM: Operator = Operator::custom(
     "AudioSpectrogram",
@@ -22,8 +23,7 @@ fn prepare(node: &Prepare) -> Result<Step> {
     let frames = samples.checked_sub(size).map_or(0, |spare| 1 + spare / stride);
     let fft = RealFft::new(size.next_power_of_two())?;
     let bins = fft.bins();
-    let hann: Vec<_> =
-        (0..size).map(|t| 0.5 - 0.5 * (TAU * t as f64 / size as f64).cos()).collect();
+    let hann = collect_vec((0..size).map(|t| 0.5 - 0.5 * (TAU * t as f64 / size as f64).cos()))?;
 
     Ok(Step::new([channels, frames, bins], move |run| {
         let (input, output) = (run.input::<f32>(0)?, run.output::<f32>(0)?);

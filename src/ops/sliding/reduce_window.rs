@@ -42,7 +42,7 @@ fn reduce_window(node: &Prepare) -> Result<Step> {
     let combine = node.attributes.choice("reduce_function", &functions)?.for_type_of(input.info)?;
     let operand = |port| {
         node.input(port)?.expect_count(input.rank())?;
-        node.value(port)?.integers()
+        node.value(port)?.short_list()
     };
     let mut fold = Fold::new(node, input.shape, [&operand(2)?, &operand(3)?, &operand(4)?])?;
     Ok(Step::new(fold.shape.clone(), move |run| {

@@ -4,6 +4,7 @@ use super::fingerprint::fingerprint64;
 use crate::Result;
 use crate::error::ensure;
 use crate::ops::{Operator, Prepare, Step};
+use crate::tensor::reserve;
 
 pub(super) const LSH_PROJECTION: Operator = Operator::builtin(
     "LSH_PROJECTION",
@@ -33,6 +34,8 @@ fn prepare(node: &Prepare) -> Result<Step> {
         let weights = run.optional_view(2).map(|weights| weights.data::<f32>()).transpose()?;
         // As in LiteRT, a row is an equal share of the tensor's bytes, even if those are strings.
         let row_len = features.len() / rows;
+        key.clear();
+        reserve(&mut key, size_of::<f32>() + row_len)?;
         let mut bit = |seed: &f32| {
             let vote = |row: usize| {
                 key.clear();

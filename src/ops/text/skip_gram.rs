@@ -1,9 +1,13 @@
 //! SKIP_GRAM: the n-grams of a sentence, in which neighbours may skip some words.
 
+use std::ops::Range;
+
 use crate::Result;
 use crate::error::{ensure, invalid};
 use crate::ops::{Operator, Prepare, Step};
 use crate::tensor::Tensor;
+use crate::tensor::fallible::push;
+use crate::tensor::reserve;
 
 pub(super) const SKIP_GRAM: Operator = Operator::builtin(
     "SKIP_GRAM",
@@ -25,9 +29,13 @@ fn prepare(node: &Prepare) -> Result<Step> {
         let sentence = input.strings()?.first().copied();
         let sentence = sentence.ok_or_else(|| invalid!("{} must hold a sentence.", input.info))?;
         let is_space = |byte: &u8| matches!(byte, b' ' | b'\t'..=b'\r');
-        let words: Vec<_> = sentence.split(is_space).filter(|word| !word.is_empty()).collect();
-        let grams = grams.of(&words)?;
-        Ok(vec![Tensor::from_strings(&[grams.len()], &grams)?])
+        let mut words = Vec::new();
+        for word in sentence.split(is_space).filter(|word| !word.is_empty()) {
+            push(&mut words, word)?;
+        }
+        let (text, ranges) = grams.of(&words)?;
+        let strings = ranges.iter().map(|range| &text[range.clone()]);
+        Ok(vec![Tensor::collect_strings(&[ranges.len()], strings)?])
     }))
 }
 
@@ -39,26 +47,31 @@ struct SkipGrams {
 
 impl SkipGrams {
     /// Searches depth first, and lists an n-gram after those that extend it.
-    fn of(&self, words: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        let (mut grams, mut bytes) = (Vec::new(), 0);
+    /// Returns their text, and where each lies in that.
+    fn of(&self, words: &[&[u8]]) -> Result<(Vec<u8>, Vec<Range<usize>>)> {
+        let (mut text, mut ranges) = (Vec::new(), Vec::new());
         if words.len() < self.size {
-            return Ok(grams);
+            return Ok((text, ranges));
         }
         let (mut chosen, mut next) = (Vec::<usize>::new(), 0);
         loop {
             let is_near = chosen.last().is_none_or(|last| next - last - 1 <= self.max_skip);
             let still_needed = if self.includes_shorter { 1 } else { self.size - chosen.len() };
             if chosen.len() < self.size && is_near && next + still_needed <= words.len() {
-                chosen.push(next);
+                push(&mut chosen, next)?;
                 next += 1;
                 continue;
             }
-            let Some(&last) = chosen.last() else { return Ok(grams) };
+            let Some(&last) = chosen.last() else { return Ok((text, ranges)) };
             if self.includes_shorter || chosen.len() == self.size {
-                let gram = chosen.iter().map(|&word| words[word]).collect::<Vec<_>>().join(&b' ');
-                bytes += size_of_val(&gram) + gram.len();
+                let start = text.len();
+                for &word in &chosen {
+                    reserve(&mut text, words[word].len() + 1)?;
+                    text.extend(words[word].iter().chain(b" "));
+                }
+                push(&mut ranges, start..text.len() - 1)?;
+                let bytes = text.len() + size_of_val(&ranges[..]);
                 ensure!(bytes <= MAX_BYTES, "The n-grams need over {MAX_BYTES} bytes.");
-                grams.push(gram);
             }
             chosen.pop();
             next = last + 1;

@@ -13,6 +13,7 @@ use crate::kernels::convert::{self, ByteQuantizer};
 use crate::kernels::simd::Widen;
 use crate::ops::reals::{real_step, store_integers};
 use crate::ops::{FusedActivation, Operator, Prepare, Step};
+use crate::tensor::fallible::copy_vec;
 use crate::tensor::{
     Affine, Element, ElementType, Quantization, TensorInfo, TensorView, with_element_type,
 };
@@ -83,7 +84,7 @@ fn quantize_away_from_zero(node: &Prepare) -> Result<Step> {
         info.affine()?;
     }
     let (run_len, parameters) = TensorView { info, shape, bytes: &[] }.quantization_runs()?;
-    let parameters = parameters.to_vec();
+    let parameters = copy_vec(parameters)?;
     Ok(Step::new(shape, move |run| {
         let (input, output) = (run.input_view(0)?.reals()?, run.output_view(0)?);
         let (stored, _) = run.workspace().with_scratch(input.len())?;

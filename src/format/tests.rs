@@ -1,6 +1,7 @@
 //! The rules of the file format, on files that the tests write.
 
 mod damage;
+mod seeds;
 mod writer;
 
 use writer::{Field, Table, TestFile, external_buffer, table};

@@ -9,6 +9,8 @@ mod mutate;
 mod sample;
 #[cfg(test)]
 pub(crate) mod seeds;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use exercise::run;

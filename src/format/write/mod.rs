@@ -1,6 +1,6 @@
 //! Writes graphs as a `.tflite` file, for the fuzzer. Nothing is checked, so that damage gets through.
 
-mod options;
+pub(crate) mod options;
 pub(super) mod table;
 
 use self::table::{Field, Table, table};

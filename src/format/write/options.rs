@@ -44,7 +44,7 @@ fn builtin_field(field_type: &str, value: &Attribute) -> Option<Field> {
 }
 
 /// A FlexBuffer map of the attributes, without those that are raw bytes.
-pub(super) fn flexbuffer(attributes: &Attributes) -> Vec<u8> {
+pub(crate) fn flexbuffer(attributes: &Attributes) -> Vec<u8> {
     let mut buffer = FlexBuffer::default();
     let mut entries: Vec<_> = attributes.iter().collect();
     entries.sort_by_key(|entry| entry.0);

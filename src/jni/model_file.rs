@@ -4,7 +4,7 @@ use std::path::Path;
 use std::ptr::NonNull;
 use std::slice;
 
-use jni::objects::{JByteBuffer, JClass, JObject, JString};
+use jni::objects::{JByteBuffer, JClass, JLongArray, JObject, JString};
 use jni::refs::Global;
 use jni::sys::{jboolean, jint, jlong};
 use jni::{Env, EnvUnowned, jni_mangle};
@@ -15,8 +15,8 @@ use super::library::kernels_named;
 use super::value::{Value, int};
 use crate::format::{Metadata, TensorMetadata};
 use crate::graph::{Graph, TensorId};
-use crate::tensor::Quantization;
-use crate::{Error, Interpreter, Model, ModelBytes, ModelFile};
+use crate::tensor::{Quantization, budget};
+use crate::{Error, Interpreter, Limits, Model, ModelBytes, ModelFile};
 
 impl Held for ModelFile {
     const NAME: &'static str = "model";
@@ -47,7 +47,8 @@ impl JavaBytes {
 impl AsRef<[u8]> for JavaBytes {
     fn as_ref(&self) -> &[u8] {
         // SAFETY: a direct buffer's memory neither moves nor is freed while the buffer is reachable.
-        // The Java API forbids changing a model's buffer while it is in use.
+        // The Java API forbids changing a model's buffer while it is in use. An app that does so
+        // anyway changes only values: the loader has copied every size, offset and index.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 }
@@ -62,26 +63,50 @@ pub(super) fn with_graph<'local, T: Default>(
     guarded(env, |env| body(env, &handles::get::<ModelFile>(file)?.subgraphs[subgraph as usize]))
 }
 
+/// Reads the array that Java's `LimitValues` writes, in which 0 stands for the default.
+fn read_limits(env: &Env, array: &JLongArray) -> Result<Limits> {
+    let mut values = [0; 4];
+    array.get_region(env, 0, &mut values)?;
+    let [memory_bytes, rank, call_depth, nodes] =
+        values.map(|value| (value > 0).then_some(value as u64));
+    let count = |value: u64| value.try_into().unwrap_or(usize::MAX);
+    let defaults = Limits::default();
+    Ok(Limits {
+        memory_bytes: memory_bytes.unwrap_or(defaults.memory_bytes),
+        rank: rank.map_or(defaults.rank, count),
+        call_depth: call_depth.map_or(defaults.call_depth, count),
+        nodes: nodes.map_or(defaults.nodes, count),
+    })
+}
+
+/// The memory that all models and interpreters hold, as their limits count it.
+#[jni_mangle("dev.ferrolite.internal.Native")]
+pub fn held_bytes(env: EnvUnowned, _: JClass) -> jlong {
+    guarded(env, |_| Ok(budget::held_by_process() as jlong))
+}
+
 /// Maps and parses a file.
 #[jni_mangle("dev.ferrolite.internal.Native")]
-pub fn open_file(env: EnvUnowned, _: JClass, path: JString) -> jlong {
+pub fn open_file(env: EnvUnowned, _: JClass, path: JString, limits: JLongArray) -> jlong {
     guarded(env, |env| {
-        let path = path.try_to_string(env)?;
+        let (path, limits) = (path.try_to_string(env)?, read_limits(env, &limits)?);
         let sentence = format!(
             "Contents of {path} does not encode a valid TensorFlow Lite model: \
              The model is not a valid Flatbuffer file."
         );
-        let file = ModelBytes::map_file(Path::new(&path)).and_then(ModelFile::parse);
+        let file = ModelBytes::map_file(Path::new(&path))
+            .and_then(|bytes| ModelFile::parse_with_limits(bytes, limits));
         Ok(handles::insert(file.map_err(|error| Exception::loading(error, &sentence))?))
     })
 }
 
 /// Parses a whole direct buffer in place.
 #[jni_mangle("dev.ferrolite.internal.Native")]
-pub fn open_buffer(env: EnvUnowned, _: JClass, buffer: JByteBuffer) -> jlong {
+pub fn open_buffer(env: EnvUnowned, _: JClass, buffer: JByteBuffer, limits: JLongArray) -> jlong {
     guarded(env, |env| {
         let sentence = "ByteBuffer is not a valid TensorFlow Lite model flatbuffer.";
-        let file = ModelFile::parse(ModelBytes::new(JavaBytes::new(env, &buffer)?));
+        let bytes = ModelBytes::new(JavaBytes::new(env, &buffer)?);
+        let file = ModelFile::parse_with_limits(bytes, read_limits(env, &limits)?);
         Ok(handles::insert(file.map_err(|error| Exception::loading(error, sentence))?))
     })
 }

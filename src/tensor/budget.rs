@@ -16,6 +16,11 @@ thread_local! {
     static CURRENT: RefCell<Option<Budget>> = const { RefCell::new(None) };
 }
 
+/// What all models and interpreters hold together.
+pub(crate) fn held_by_process() -> u64 {
+    HELD_BY_PROCESS.load(Relaxed)
+}
+
 /// A limit and what counts against it. Clones share the count.
 #[derive(Clone, Debug)]
 pub(crate) struct Budget(Arc<Account>);

@@ -77,12 +77,12 @@ public final class InterpreterPool implements AutoCloseable {
    * @throws IllegalArgumentException if the size is below 1
    */
   public InterpreterPool(File modelFile, int size, Interpreter.Options options) {
-    this(ModelFile.open(modelFile.getAbsolutePath()), size, options);
+    this(ModelFile.open(modelFile.getAbsolutePath(), options), size, options);
   }
 
   /** Loads from a direct or mapped buffer, which must not change until the pool is closed. */
   public InterpreterPool(ByteBuffer model, int size, Interpreter.Options options) {
-    this(ModelFile.wrap(model), size, options);
+    this(ModelFile.wrap(model, options), size, options);
   }
 
   private InterpreterPool(ModelFile file, int size, Interpreter.Options requested) {

@@ -2,6 +2,7 @@ package dev.ferrolite.internal;
 
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.tensorflow.lite.InterpreterApi;
 
 /** A parsed model as its file stores it, which need not be able to run. */
 public final class ModelFile implements AutoCloseable {
@@ -17,14 +18,25 @@ public final class ModelFile implements AutoCloseable {
     handle = new NativeHandle(this, id, "The model has already been closed.");
   }
 
-  /** Maps and parses a file. */
+  /** Maps and parses a file, within the limits that the system properties set. */
   public static ModelFile open(String absolutePath) {
+    return open(absolutePath, null);
+  }
+
+  /** Maps and parses a file, within the limits of these options, which may be null. */
+  public static ModelFile open(String absolutePath, InterpreterApi.Options options) {
     NativeLibrary.load();
-    return new ModelFile(Native.openFile(absolutePath));
+    NativeHandle.reclaimAbandoned();
+    return new ModelFile(Native.openFile(absolutePath, LimitValues.of(options)));
   }
 
   /** Parses a whole direct buffer, which the engine keeps reachable for as long as it needs it. */
   public static ModelFile wrap(ByteBuffer buffer) {
+    return wrap(buffer, null);
+  }
+
+  /** Like {@link #wrap(ByteBuffer)}, within the limits of these options, which may be null. */
+  public static ModelFile wrap(ByteBuffer buffer, InterpreterApi.Options options) {
     NativeLibrary.load();
     if (buffer == null || !buffer.isDirect()) {
       throw new IllegalArgumentException(
@@ -32,7 +44,8 @@ public final class ModelFile implements AutoCloseable {
               + " ByteBuffer using ByteOrder.nativeOrder(). This one is "
               + (buffer == null ? "null." : "on the heap."));
     }
-    return new ModelFile(Native.openBuffer(buffer));
+    NativeHandle.reclaimAbandoned();
+    return new ModelFile(Native.openBuffer(buffer, LimitValues.of(options)));
   }
 
   /** Makes a native call, during which the file can be neither closed nor collected. */

@@ -27,9 +27,11 @@ public final class Native {
 
   // model_file.rs
 
-  static native long openFile(String path);
+  static native long openFile(String path, long[] limits);
 
-  static native long openBuffer(ByteBuffer buffer);
+  static native long openBuffer(ByteBuffer buffer, long[] limits);
+
+  static native long heldBytes();
 
   static native Object[] signatures(long file);
 

@@ -17,7 +17,15 @@ final class NativeHandle extends PhantomReference<Object> {
   /** Keeps the references themselves from being collected. Also the lock for {@link #reaper}. */
   private static final Set<NativeHandle> LIVE = new HashSet<>();
 
+  /** What a handle weighs besides its tensors: graphs, a mapping, the stacks of workers. */
+  private static final long HANDLE_BYTES = 256 << 10;
+
+  private static final long UNCHECKED_GROWTH_BYTES = 256 << 20;
+
   private static Thread reaper;
+
+  /** The weight that was left after the last collection that this class asked for. */
+  private static volatile long weightInUse;
 
   private final long id;
   private final String releasedMessage;
@@ -52,6 +60,34 @@ final class NativeHandle extends PhantomReference<Object> {
     Native.release(id);
   }
 
+  /**
+   * Asks for a collection whenever native memory has doubled. The collector sees only the small
+   * Java side of an abandoned interpreter, and might otherwise not run before memory is gone.
+   */
+  static void reclaimAbandoned() {
+    // A thread that abandons quickly must not outrun the reaper.
+    for (Reference<?> next = ABANDONED.poll(); next != null; next = ABANDONED.poll()) {
+      releaseAbandoned(next);
+    }
+    long weight = weight();
+    if (weight > 2 * weightInUse + UNCHECKED_GROWTH_BYTES) {
+      weightInUse = weight;
+      System.gc();
+    }
+  }
+
+  /** Closing does not lower the mark, so an app that closes sees a collection only as it grows. */
+  private static void releaseAbandoned(Reference<?> abandoned) {
+    ((NativeHandle) abandoned).release();
+    weightInUse = Math.min(weightInUse, weight());
+  }
+
+  private static long weight() {
+    synchronized (LIVE) {
+      return Native.heldBytes() + HANDLE_BYTES * LIVE.size();
+    }
+  }
+
   private static void track(NativeHandle handle) {
     synchronized (LIVE) {
       LIVE.add(handle);
@@ -69,7 +105,7 @@ final class NativeHandle extends PhantomReference<Object> {
     while (true) {
       Reference<?> abandoned = nextAbandoned();
       if (abandoned != null) {
-        ((NativeHandle) abandoned).release();
+        releaseAbandoned(abandoned);
         continue;
       }
       synchronized (LIVE) {

@@ -30,11 +30,11 @@ final class NativeInterpreterWrapper implements AutoCloseable {
   }
 
   NativeInterpreterWrapper(String modelPath, InterpreterApi.Options options) {
-    this(ModelFile.open(modelPath), options, true);
+    this(ModelFile.open(modelPath, options), options, true);
   }
 
   NativeInterpreterWrapper(ByteBuffer model, InterpreterApi.Options options) {
-    this(ModelFile.wrap(model), options, true);
+    this(ModelFile.wrap(model, options), options, true);
   }
 
   /** Closes {@code file} if it owns it; the engine keeps what it needs of it. */

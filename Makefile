@@ -8,8 +8,9 @@ INSTALL_GRADLE := $(filter $(LOCAL_GRADLE),$(GRADLE))
 ARGS ?= classify
 
 BENCH_VENV := .tools/bench-venv
+CARGO_FUZZ := .tools/cargo-fuzz/bin/cargo-fuzz
 
-.PHONY: run test jar format bench
+.PHONY: run test jar format bench fuzz fuzz-seeds soak
 
 run: $(INSTALL_GRADLE)
 	@$(GRADLE) $(GRADLE_FLAGS) --quiet :cli:installDist >&2
@@ -27,6 +28,20 @@ format: $(INSTALL_GRADLE)
 bench: $(INSTALL_GRADLE) $(BENCH_VENV)/installed
 	@$(GRADLE) $(GRADLE_FLAGS) --quiet :benchmarks:installDist >&2
 	@$(BENCH_VENV)/bin/python tools/bench/bench.py $(MODELS) $(BENCH_FLAGS)
+
+fuzz: $(CARGO_FUZZ)
+	scripts/fuzz.sh $(SEEDS)
+	scripts/test-sanitized.sh
+
+fuzz-seeds:
+	rm -rf fuzz/seeds
+	FERROLITE_SAVE_SEEDS="$(CURDIR)/fuzz/seeds" cargo test --locked --lib -- --skip fuzzing::
+
+soak: $(INSTALL_GRADLE)
+	$(GRADLE) $(GRADLE_FLAGS) :soak
+
+$(CARGO_FUZZ):
+	cargo install cargo-fuzz --version 0.13.2 --locked --debug --root .tools/cargo-fuzz
 
 $(BENCH_VENV)/installed: tools/bench/requirements.txt
 	@python3 -m venv $(BENCH_VENV)

@@ -56,7 +56,7 @@ final class ArrayCopier {
   void copyFrom(Flat source) {
     int[] shape = tensor.shape();
     if (!Arrays.equals(shape, source.shape)) {
-      throw shapeMismatch("to", shape, "from", source.shape);
+      throw shapeMismatch("to", shape, "from", source.shape, source.type);
     }
     if (tensor.holdsStrings()) {
       tensor.writeStrings((byte[]) source.elements);
@@ -70,7 +70,7 @@ final class ArrayCopier {
     int[] destinationShape = shapeOf(destination);
     int[] shape = tensor.shape();
     if (!Arrays.equals(shape, destinationShape)) {
-      throw shapeMismatch("from", shape, "to", destinationShape);
+      throw shapeMismatch("from", shape, "to", destinationShape, type);
     }
     if (shape.length == 0) {
       throw Messages.illegalArgument(
@@ -110,11 +110,16 @@ final class ArrayCopier {
 
   /** The second sentence is the wording of 2018, which older callers match. */
   private IllegalArgumentException shapeMismatch(
-      String tensorRole, int[] tensorShape, String javaRole, int[] javaShape) {
+      String tensorRole, int[] tensorShape, String javaRole, int[] javaShape, JavaType type) {
     return Messages.illegalArgument(
         "Cannot copy %s a TensorFlowLite tensor (%s) with shape %s %s a Java object with shape %s."
             + " Cannot copy between a TensorFlowLite tensor with shape %3$s and a Java object with"
-            + " shape %5$s.",
-        tensorRole, tensor.info.name, tensorShape, javaRole, javaShape);
+            + " shape %5$s. %6$s",
+        tensorRole,
+        tensor.info.name,
+        tensorShape,
+        javaRole,
+        javaShape,
+        Mistakes.ofArray(tensor, type, javaShape));
   }
 }

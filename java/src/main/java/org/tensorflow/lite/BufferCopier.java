@@ -152,13 +152,12 @@ final class BufferCopier {
     return Messages.illegalArgument(
         "Cannot copy %s a TensorFlowLite tensor (%s) with %d bytes %s a Java Buffer with %d bytes."
             + " Cannot convert between a TensorFlowLite buffer with %3$d bytes and a ByteBuffer"
-            + " with %5$d bytes. The tensor is %6$s %7$s.",
+            + " with %5$d bytes. %6$s",
         tensorRole,
         tensor.info.name,
         tensorBytes,
         javaRole,
         javaBytes,
-        tensor.info.dataType,
-        tensor.shape());
+        Mistakes.ofBuffer(tensor, javaBytes));
   }
 }

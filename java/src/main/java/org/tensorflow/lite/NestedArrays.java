@@ -43,6 +43,17 @@ final class NestedArrays {
     return shape;
   }
 
+  /** As {@link #leadingShape}, but an empty or missing row gives zeros instead of an error. */
+  static int[] apparentShape(Object value) {
+    int[] shape = new int[declaredRank(value)];
+    Object row = value;
+    for (int dimension = 0; dimension < shape.length && row != null; dimension++) {
+      shape[dimension] = Array.getLength(row);
+      row = shape[dimension] > 0 ? Array.get(row, 0) : null;
+    }
+    return shape;
+  }
+
   /** Returns the shape of an array whose rows are all present and equally long. */
   static int[] checkedShape(Object array, int rank) {
     int[] shape = leadingShape(array, rank);

@@ -41,7 +41,12 @@ final class Subgraph {
 
   void allocate() {
     if (needsAllocation) {
-      engine.allocate(index);
+      engine.checkNotReentered();
+      try {
+        engine.allocate(index);
+      } catch (IllegalStateException e) {
+        throw withResizedInputs(e);
+      }
       needsAllocation = false;
       inputs.forgetSizes();
     }
@@ -59,5 +64,18 @@ final class Subgraph {
   void close() {
     inputs.close();
     outputs.close();
+  }
+
+  /** An array resizes its input silently, so a wrong shape shows only as some node's failure. */
+  private IllegalStateException withResizedInputs(IllegalStateException error) {
+    String resizes = inputs.describeResizes();
+    if (resizes.isEmpty()) {
+      return error;
+    }
+    // LiteRT's message ends with the line that names the node, and so does ours.
+    StringBuilder message = new StringBuilder(error.getMessage());
+    int lastLine = message.lastIndexOf("\n");
+    message.insert(lastLine < 0 ? message.length() : lastLine, resizes);
+    return new IllegalStateException(message.toString(), error.getCause());
   }
 }

@@ -2,7 +2,10 @@ package org.tensorflow.lite;
 
 import dev.ferrolite.internal.Engine;
 import dev.ferrolite.internal.TensorInfo;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
 /** The inputs or the outputs of one subgraph. */
@@ -88,6 +91,22 @@ final class TensorList implements TensorLookup<Integer> {
       position++;
     }
     return position;
+  }
+
+  /** Returns the tensors that a value meant for this one may have been confused with. */
+  List<TensorMemory> others(TensorMemory memory) {
+    List<TensorMemory> others = new ArrayList<>(Arrays.asList(memories));
+    others.remove(memory);
+    return others;
+  }
+
+  /** Returns {@link Mistakes#ofResize} for each tensor. */
+  String describeResizes() {
+    StringBuilder text = new StringBuilder();
+    for (TensorMemory memory : memories) {
+      text.append(Mistakes.ofResize(memory));
+    }
+    return text.toString();
   }
 
   void forgetSizes() {

@@ -67,8 +67,11 @@ final class TensorMemory {
     if (!type.fits(info.dataType)) {
       throw Messages.illegalArgument(
           "Cannot convert between a TensorFlowLite tensor with type %s and a Java object of type %s"
-              + " (which is compatible with the TensorFlowLite type %s). The tensor is '%s'.",
-          info.dataType, value.getClass().getName(), type.dataType, info.name);
+              + " (which is compatible with the TensorFlowLite type %s). %s",
+          info.dataType,
+          value.getClass().getName(),
+          type.dataType,
+          Mistakes.ofType(this, type, value));
     }
     return type;
   }

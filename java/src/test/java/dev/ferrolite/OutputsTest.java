@@ -15,6 +15,7 @@ import dev.ferrolite.testing.ModelBuilder;
 import dev.ferrolite.testing.Models;
 import dev.ferrolite.testing.TensorBuilder;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.NoSuchElementException;
@@ -115,7 +116,8 @@ class OutputsTest {
     GraphBuilder graph = new ModelBuilder().subgraph("main");
     quantize.accept(graph.output(graph.input("value", type, shape)));
     try (Interpreter interpreter = new Interpreter(graph.model().build())) {
-      return Outputs.run(interpreter, ByteBuffer.wrap(HexFormat.of().parseHex(hex))).get(0);
+      ByteBuffer stored = ByteBuffer.wrap(HexFormat.of().parseHex(hex));
+      return Outputs.run(interpreter, stored.order(ByteOrder.nativeOrder())).get(0);
     }
   }
 }

@@ -34,6 +34,10 @@ public abstract class Access {
   /** Returns an open interpreter's engine, whose monitor keeps other threads' calls out. */
   public abstract Engine engineOf(InterpreterApi interpreter);
 
+  /** Resizes an input of a signature, which the public methods do only for an array. */
+  public abstract void resizeSignatureInput(
+      Interpreter interpreter, String signatureKey, String name, int[] shape);
+
   /** Returns {@link Engine#outputValue} for one of an interpreter's outputs. */
   public abstract Object[] valueOf(Tensor output);
 }

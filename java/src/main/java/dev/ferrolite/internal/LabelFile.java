@@ -13,16 +13,18 @@ public final class LabelFile {
 
   private LabelFile() {}
 
-  /** Returns the lines. Empty ones keep their place, except at the end. */
+  /** Returns the lines. Blank ones keep their place, except at the end. */
   public static List<String> parse(byte[] contents) {
     String text = new String(contents, hasUtf16Mark(contents) ? UTF_16 : UTF_8);
     if (text.startsWith(BYTE_ORDER_MARK)) {
       text = text.substring(1);
     }
-    if (text.isEmpty()) {
-      return Collections.emptyList();
+    List<String> lines = Arrays.asList(text.split("\r\n|\r|\n"));
+    int count = lines.size();
+    while (count > 0 && lines.get(count - 1).trim().isEmpty()) {
+      count--;
     }
-    return Collections.unmodifiableList(Arrays.asList(text.split("\r\n|\r|\n")));
+    return Collections.unmodifiableList(lines.subList(0, count));
   }
 
   private static boolean hasUtf16Mark(byte[] contents) {

@@ -27,6 +27,15 @@ final class PackageAccess extends Access {
   }
 
   @Override
+  public void resizeSignatureInput(
+      Interpreter interpreter, String signatureKey, String name, int[] shape) {
+    synchronized (engineOf(interpreter)) {
+      Signature signature = interpreter.open().signature(signatureKey);
+      signature.subgraph.resizeInput(signature.inputs.get(name).memory().position(), shape, false);
+    }
+  }
+
+  @Override
   public Object[] valueOf(Tensor output) {
     return ((TensorImpl) output).memory().outputValue();
   }

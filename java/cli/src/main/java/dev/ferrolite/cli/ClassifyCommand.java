@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.Comparator;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.stream.IntStream;
 import org.tensorflow.lite.Interpreter;
 import picocli.CommandLine.Command;
@@ -22,10 +23,10 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "classify",
     description = {
-      "Says what a picture shows.",
+      "Says what pictures show.",
       "Without a model, classifies a bundled picture with a bundled one."
     })
-final class ClassifyCommand implements Runnable {
+final class ClassifyCommand implements Callable<Integer> {
   @Spec private CommandSpec spec;
 
   @Parameters(
@@ -36,11 +37,10 @@ final class ClassifyCommand implements Runnable {
   private File model;
 
   @Parameters(
-      index = "1",
-      arity = "0..1",
+      index = "1..*",
       paramLabel = "IMAGE",
-      description = "A JPEG, PNG, GIF, BMP or TIFF file.")
-  private File image;
+      description = "A JPEG, PNG, GIF, BMP or TIFF file, or a folder to search for them.")
+  private List<File> images = List.of();
 
   @Option(
       names = "--labels",
@@ -64,27 +64,34 @@ final class ClassifyCommand implements Runnable {
   @Option(names = "--threads", paramLabel = "N", description = "Default: 1.")
   private int threads = 1;
 
+  /** Goes on after a picture that is unreadable, and returns the status for that. */
   @Override
-  public void run() {
+  public Integer call() {
     checkArguments();
     Interpreter.Options options = new Interpreter.Options().setNumThreads(threads);
     if (model == null) {
-      spec.commandLine().getOut().println(Demo.INTRODUCTION);
-      BufferedImage picture = decode(new File("digit.png"), Demo.picture());
-      try (Interpreter interpreter = new Interpreter(Demo.model(), options)) {
-        classify(interpreter, picture, null, LabelFile.parse(Demo.labels()));
-      }
-      return;
+      classifyDemo(options);
+      return 0;
     }
     Metadata metadata = InputFiles.parseModel(model, Metadata::read);
-    BufferedImage picture = decode(image, InputFiles.read(image));
+    List<File> files = images.stream().flatMap(path -> InputFiles.pictures(path).stream()).toList();
+    List<String> labels = labels(metadata);
     try (Interpreter interpreter = new Interpreter(model, options)) {
-      classify(interpreter, picture, normalization(metadata), labels(metadata));
+      Classifier classifier = new Classifier(interpreter, normalization(metadata));
+      classifier.warmUp();
+      int unreadable = 0;
+      for (File file : files) {
+        unreadable += classifyFile(classifier, file, labels) ? 0 : 1;
+      }
+      if (unreadable < files.size()) {
+        printTime(interpreter);
+      }
+      return unreadable == 0 ? 0 : Failure.BAD_FILE;
     }
   }
 
   private void checkArguments() {
-    if (image == null && (model != null || labelFile != null || mean != null)) {
+    if (images.isEmpty() && (model != null || labelFile != null || mean != null)) {
       throw Failure.usage("classify needs both a MODEL and an IMAGE");
     }
     if ((mean == null) != (std == null)) {
@@ -95,18 +102,40 @@ final class ClassifyCommand implements Runnable {
     }
   }
 
-  private void classify(
-      Interpreter interpreter,
-      BufferedImage picture,
-      Normalization normalization,
-      List<String> labels) {
-    Classifier classifier = new Classifier(interpreter, normalization);
-    classifier.classify(picture); // The first run also pays for cold caches and untouched memory.
-    float[] scores = classifier.classify(picture);
+  private void classifyDemo(Interpreter.Options options) {
+    spec.commandLine().getOut().println(Demo.INTRODUCTION);
+    try (Interpreter interpreter = new Interpreter(Demo.model(), options)) {
+      Classifier classifier = new Classifier(interpreter, null);
+      classifier.warmUp();
+      float[] scores = classifier.classify(decode(new File("digit.png"), Demo.picture()));
+      printBest(scores, LabelFile.parse(Demo.labels()));
+      printTime(interpreter);
+    }
+  }
+
+  /** Returns whether the picture could be read. */
+  private boolean classifyFile(Classifier classifier, File file, List<String> labels) {
+    BufferedImage picture;
+    try {
+      picture = decode(file, InputFiles.read(file));
+    } catch (Failure failure) {
+      Main.report(spec.commandLine().getErr(), failure);
+      return false;
+    }
+    if (!images.equals(List.of(file))) {
+      spec.commandLine().getOut().println(Text.printable(file.toString()));
+    }
+    printBest(classifier.classify(picture), labels);
+    return true;
+  }
+
+  private void printBest(float[] scores, List<String> labels) {
     if (!labels.isEmpty() && labels.size() != scores.length) {
+      int blank = labels.stream().map(String::strip).toList().indexOf("");
       throw Failure.cannotRun(
           Text.format(
-              "there are %d labels for the model's %d classes", labels.size(), scores.length));
+                  "there are %d labels for the model's %d classes", labels.size(), scores.length)
+              + (blank < 0 ? "" : "; line " + (blank + 1) + " is blank, and counts as one"));
     }
 
     PrintWriter out = spec.commandLine().getOut();
@@ -114,6 +143,11 @@ final class ClassifyCommand implements Runnable {
       String label = labels.isEmpty() ? "class " + index : Text.printable(labels.get(index));
       out.println(Text.format("%7.3f  %s", scores[index], label));
     }
+    out.flush();
+  }
+
+  private void printTime(Interpreter interpreter) {
+    PrintWriter out = spec.commandLine().getOut();
     double milliseconds = interpreter.getLastNativeInferenceDurationNanoseconds() / 1e6;
     out.println(Text.format("%.3f ms with the %s kernels", milliseconds, Engine.kernels()));
   }
@@ -139,7 +173,11 @@ final class ClassifyCommand implements Runnable {
 
   private List<String> labels(Metadata metadata) {
     if (labelFile != null) {
-      return LabelFile.parse(InputFiles.read(labelFile));
+      List<String> labels = LabelFile.parse(InputFiles.read(labelFile));
+      if (labels.isEmpty()) {
+        throw Failure.badFile(labelFile, "holds no labels");
+      }
+      return labels;
     }
     return metadata.outputs().stream().findFirst().map(TensorMetadata::labels).orElse(List.of());
   }

@@ -15,6 +15,9 @@ import picocli.CommandLine.ScopeType;
     description = "Runs and examines TensorFlow Lite models.",
     subcommands = {
       ClassifyCommand.class,
+      RunCommand.class,
+      BenchCommand.class,
+      ProfileCommand.class,
       InspectCommand.class,
       GraphCommand.class,
       CheckCommand.class
@@ -27,7 +30,7 @@ import picocli.CommandLine.ScopeType;
       "0:Success.",
       "1:The model cannot run, or does not suit the command.",
       "2:The command line is wrong.",
-      "3:A file is missing, unreadable or damaged."
+      "3:A file is missing, unreadable, damaged or cannot be written."
     })
 public final class Main {
   static final class Version implements CommandLine.IVersionProvider {
@@ -67,7 +70,7 @@ public final class Main {
     return Failure.usage(error.getMessage() + " (see '" + command + " --help')");
   }
 
-  private static int report(PrintWriter err, Failure failure) {
+  static int report(PrintWriter err, Failure failure) {
     err.println("ferrolite: " + Text.oneLine(failure.getMessage()));
     return failure.status;
   }

@@ -1,14 +1,11 @@
 package dev.ferrolite.cli;
 
+import dev.ferrolite.internal.Printable;
 import java.util.Locale;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Makes text from a model or an exception fit for a terminal. */
 final class Text {
-  /** Control characters, line separators, and the invisible marks that reorder text. */
-  private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]");
-
   /** The words that the library puts before a cause only because LiteRT's callers match them. */
   private static final Pattern PREAMBLE =
       Pattern.compile(
@@ -19,9 +16,7 @@ final class Text {
 
   /** Spells out the characters that would break a line or command the terminal. */
   static String printable(String text) {
-    return UNPRINTABLE
-        .matcher(text)
-        .replaceAll(match -> Matcher.quoteReplacement(escape(match.group().codePointAt(0))));
+    return Printable.escape(text);
   }
 
   static String oneLine(String message) {
@@ -36,9 +31,5 @@ final class Text {
   /** Formats the same way in every locale. */
   static String format(String format, Object... arguments) {
     return String.format(Locale.ROOT, format, arguments);
-  }
-
-  private static String escape(int character) {
-    return character == '\n' ? "\\n" : format("\\u%04x", character);
   }
 }

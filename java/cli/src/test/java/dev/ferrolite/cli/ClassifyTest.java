@@ -95,15 +95,37 @@ class ClassifyTest {
   }
 
   @Test
+  void aFolderIsSearchedAndADamagedPictureDoesNotStopTheRest() throws IOException {
+    Path album = Files.createDirectories(folder.resolve("album/inner")).getParent();
+    Path last = Files.copy(picture, album.resolve("inner/z.PNG"));
+    Path first = Files.copy(picture, album.resolve("a.png"));
+    for (String name : List.of("broken.jpg", "._a.png", "notes.txt")) {
+      Files.writeString(album.resolve(name), "Not a picture.");
+    }
+    Object model = echo(FLOAT32, 0, 0).writeTo(folder);
+    Outcome outcome = Outcome.of("classify", model, album, "--top", 1);
+    outcome.assertFailed(Failure.BAD_FILE, "broken.jpg: not a readable picture");
+    assertThat(outcome.out().lines().limit(4))
+        .containsExactly(first.toString(), "  1.000  class 1", last.toString(), "  1.000  class 1")
+        .inOrder();
+    Outcome.of("classify", model, Files.createDirectory(folder.resolve("empty")))
+        .assertFailed(Failure.BAD_FILE, "empty: holds no JPEG");
+  }
+
+  @Test
   void whatDoesNotFitIsOneLine() throws IOException {
     Path oneLabel = Files.writeString(folder.resolve("one.txt"), "only");
     ModelBuilder echo = echo(FLOAT32, 0, 0);
-    classify(Models.doubling(2)).assertFailed(Failure.CANNOT_RUN, "its input is FLOAT32 [2]");
+    classify(Models.doubling(2)).assertFailed(Failure.CANNOT_RUN, "The input is FLOAT32 [2]");
     classify(Models.doubling(1, 4, 4, 3))
         .assertFailed(Failure.CANNOT_RUN, "its output is FLOAT32 [1, 4, 4, 3]");
     classify(Models.sumAndProduct()).assertFailed(Failure.CANNOT_RUN, "2 inputs and 2 outputs");
     classify(echo, "--labels", oneLabel)
         .assertFailed(Failure.CANNOT_RUN, "1 labels for the model's 3 classes");
+    classify(echo, "--labels", Files.writeString(oneLabel, "a\n \nb\nc\n\t\n"))
+        .assertFailed(Failure.CANNOT_RUN, "4 labels for the model's 3 classes; line 2 is blank");
+    classify(echo, "--labels", Files.writeString(oneLabel, " \n"))
+        .assertFailed(Failure.BAD_FILE, "one.txt: holds no labels");
     classify(echo, "--mean", "1,2", "--std", 1).assertFailed(Failure.CANNOT_RUN, "3 channels");
 
     Files.write(picture, Arrays.copyOf(Files.readAllBytes(picture), 40));

@@ -13,7 +13,7 @@ import org.tensorflow.lite.TensorFlowLite;
 
 class MainTest {
   @ParameterizedTest
-  @ValueSource(strings = {"classify", "inspect", "graph", "check"})
+  @ValueSource(strings = {"classify", "run", "bench", "profile", "inspect", "graph", "check"})
   void eachCommandHasHelp(String command) {
     assertThat(Outcome.of(command, "--help").lines()).contains("Exit status:");
   }
@@ -34,7 +34,7 @@ class MainTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"inspect", "graph"})
+  @ValueSource(strings = {"inspect", "graph", "run", "bench", "profile"})
   void aBadFileIsOneLine(String command, @TempDir Path folder) throws IOException {
     Path text = Files.writeString(folder.resolve("text"), "This is not a model.");
     Outcome.of(command, text)

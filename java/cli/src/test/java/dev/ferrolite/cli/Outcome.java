@@ -1,7 +1,6 @@
 package dev.ferrolite.cli;
 
 import static com.google.common.truth.Truth.assertThat;
-import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -16,6 +15,10 @@ record Outcome(int status, String out, String err) {
     String[] words = Stream.of(arguments).map(Object::toString).toArray(String[]::new);
     int status = Main.run(new PrintWriter(out), new PrintWriter(err, true), words);
     return new Outcome(status, out.toString(), err.toString());
+  }
+
+  static Outcome ofModel(String command, Object model, Object... arguments) {
+    return of(Stream.concat(Stream.of(command, model), Stream.of(arguments)).toArray());
   }
 
   /** Checks that the command succeeded, and returns what it printed. */

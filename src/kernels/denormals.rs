@@ -53,8 +53,30 @@ mod mode {
     }
 }
 
+#[cfg(target_arch = "aarch64")]
+mod mode {
+    use std::arch::asm;
+
+    pub type Word = u64;
+
+    /// FPCR's flush-to-zero bit, which holds for inputs and results.
+    pub const FLUSH: Word = 1 << 24;
+
+    pub fn read() -> Word {
+        let word;
+        // SAFETY: it only reads a register that user code may read.
+        unsafe { asm!("mrs {}, fpcr", out(reg) word, options(nostack)) };
+        word
+    }
+
+    pub fn write(word: Word) {
+        // SAFETY: `word` is what `read` gave, plus at most a bit that every AArch64 CPU has.
+        unsafe { asm!("msr fpcr, {}", in(reg) word, options(nostack)) };
+    }
+}
+
 /// Other CPUs keep their mode.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod mode {
     pub type Word = u32;
 
@@ -67,7 +89,7 @@ mod mode {
     pub fn write(_: Word) {}
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(all(test, any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod tests {
     use std::hint::black_box;
 

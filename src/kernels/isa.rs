@@ -2,20 +2,27 @@
 
 use std::str::FromStr;
 
-use super::simd::Portable;
-#[cfg(target_arch = "x86_64")]
-use super::simd::{Avx2, Avx512};
+use super::simd::{self, Simd, Traits};
 use crate::error::invalid;
 use crate::{Error, Result};
 
 /// An instruction set that this CPU has: holding one is the proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Isa {
-    Portable(Portable),
+    #[cfg(not(target_arch = "aarch64"))]
+    Portable(simd::Portable),
     #[cfg(target_arch = "x86_64")]
-    Avx2(Avx2),
+    Avx2(simd::Avx2),
     #[cfg(target_arch = "x86_64")]
-    Avx512(Avx512),
+    AvxVnni(simd::Avx2<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(simd::Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(simd::Neon),
+    #[cfg(target_arch = "aarch64")]
+    Dotprod(simd::Neon<true>),
+    #[cfg(target_arch = "aarch64")]
+    I8mm(simd::I8mm),
 }
 
 /// Evaluates an expression compiled for an [`Isa`]: `with_simd!(isa, simd => scale(simd, row))`.
@@ -36,29 +43,99 @@ macro_rules! with_simd {
 /// [`Simd::vectorize`]: super::simd::Simd::vectorize
 macro_rules! dispatch {
     ($isa:expr, $simd:ident => $body:expr) => {
-        match $isa {
-            $crate::kernels::Isa::Portable($simd) => $body,
+        match $isa.family() {
+            #[cfg(not(target_arch = "aarch64"))]
+            $crate::kernels::Family::Portable($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            $crate::kernels::Isa::Avx2($simd) => $body,
+            $crate::kernels::Family::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            $crate::kernels::Isa::Avx512($simd) => $body,
+            $crate::kernels::Family::Avx512($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::kernels::Family::Neon($simd) => $body,
         }
     };
 }
 
-pub(crate) use {dispatch, with_simd};
+/// Like [`dispatch`], but with the extensions that multiply integers.
+macro_rules! dispatch_integers {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            $crate::kernels::Isa::AvxVnni($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::kernels::Isa::Dotprod($simd)
+            | $crate::kernels::Isa::I8mm($crate::kernels::simd::I8mm { dot: $simd, .. }) => $body,
+            isa => $crate::kernels::dispatch!(isa, $simd => $body),
+        }
+    };
+}
+
+pub(crate) use {dispatch, dispatch_integers, with_simd};
+
+/// An [`Isa`] without its extensions that multiply integers. All other code is the same with them,
+/// so it is compiled only once.
+#[derive(Clone, Copy)]
+pub(crate) enum Family {
+    #[cfg(not(target_arch = "aarch64"))]
+    Portable(simd::Portable),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(simd::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(simd::Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(simd::Neon),
+}
 
 impl Isa {
+    /// The one that every CPU of this architecture has.
+    pub fn baseline() -> Self {
+        #[cfg(target_arch = "aarch64")]
+        return Self::Neon(simd::Neon::PLAIN);
+        #[cfg(not(target_arch = "aarch64"))]
+        Self::Portable(simd::Portable)
+    }
+
     /// Those that this CPU has, slowest first.
     pub fn available() -> impl Iterator<Item = Self> {
         let candidates = [
-            Some(Self::Portable(Portable)),
+            Some(Self::baseline()),
             #[cfg(target_arch = "x86_64")]
-            Avx2::detect().map(Self::Avx2),
+            simd::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "x86_64")]
-            Avx512::detect().map(Self::Avx512),
+            simd::Avx2::detect().map(Self::AvxVnni),
+            #[cfg(target_arch = "x86_64")]
+            simd::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            simd::Neon::detect().map(Self::Dotprod),
+            #[cfg(target_arch = "aarch64")]
+            simd::I8mm::detect().map(Self::I8mm),
         ];
         candidates.into_iter().flatten()
+    }
+
+    #[inline(always)]
+    pub fn family(self) -> Family {
+        match self {
+            #[cfg(not(target_arch = "aarch64"))]
+            Self::Portable(simd) => Family::Portable(simd),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => Family::Avx2(simd),
+            #[cfg(target_arch = "x86_64")]
+            Self::AvxVnni(simd) => Family::Avx2(simd.plain()),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => Family::Avx512(simd),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) | Self::Dotprod(_) | Self::I8mm(_) => Family::Neon(simd::Neon::PLAIN),
+        }
+    }
+
+    /// Whether it multiplies [`Format::Octets`](super::Format).
+    pub fn has_octet_products(self) -> bool {
+        match self {
+            #[cfg(target_arch = "aarch64")]
+            Self::I8mm(_) => true,
+            _ => false,
+        }
     }
 
     /// The set for work that is only this many lanes wide, where wider vectors would idle.
@@ -66,7 +143,9 @@ impl Isa {
     pub fn for_width(self, lanes: usize) -> Self {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) if lanes < self.lanes() => Avx2::detect().map_or(self, Self::Avx2),
+            Self::Avx512(_) if lanes < self.lanes() => {
+                simd::Avx2::detect().map_or(self, Self::Avx2)
+            }
             _ => self,
         }
     }
@@ -78,17 +157,22 @@ impl Isa {
     }
 
     #[inline]
-    pub fn traits(self) -> super::simd::Traits {
-        fn of<S: super::simd::Simd>(_: S) -> super::simd::Traits {
+    pub fn traits(self) -> Traits {
+        fn of<S: Simd>(_: S) -> Traits {
             S::TRAITS
         }
-        dispatch!(self, simd => of(simd))
+        dispatch_integers!(self, simd => of(simd))
+    }
+
+    fn name(self) -> &'static str {
+        if self.has_octet_products() { "i8mm" } else { self.traits().name }
     }
 }
 
 /// Which code computes a model: the plain reference, or kernels tuned for an instruction set.
 ///
-/// It parses from its [name](Self::name), which fails for a set that this CPU lacks.
+/// It parses from its [name](Self::name), which fails for a set that this CPU lacks. `portable`
+/// names the slowest tuned set everywhere: on AArch64 that is `neon`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernels(Option<Isa>);
 
@@ -108,9 +192,9 @@ impl Kernels {
         std::iter::once(None).chain(Isa::available().map(Some)).map(Self)
     }
 
-    /// `reference`, `portable`, `avx2` or `avx512`.
+    /// `reference`, `portable`, `avx2`, `avxvnni`, `avx512`, `neon`, `dotprod` or `i8mm`.
     pub fn name(self) -> &'static str {
-        self.0.map_or("reference", |isa| isa.traits().name)
+        self.0.map_or("reference", Isa::name)
     }
 
     pub(crate) fn isa(self) -> Option<Isa> {
@@ -122,6 +206,9 @@ impl FromStr for Kernels {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        if name == "portable" {
+            return Ok(Self(Some(Isa::baseline())));
+        }
         Self::available().find(|kernels| kernels.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::available().map(Self::name).collect();
             invalid!("Kernels must be one of {} on this CPU, but are {name:?}.", names.join(", "))
@@ -135,12 +222,12 @@ mod tests {
 
     #[test]
     fn names_parse_back() {
-        // scripts/test-avx512.sh looks for this line.
+        // The scripts that emulate other CPUs look for this line.
         println!("Kernel sets: {:?}", Kernels::available().map(Kernels::name).collect::<Vec<_>>());
         for kernels in Kernels::available() {
             assert_eq!(kernels.name().parse::<Kernels>().unwrap(), kernels);
         }
         let error = "sse9".parse::<Kernels>().unwrap_err().to_string();
-        assert!(error.contains("reference, portable") && error.contains("sse9"), "{error}");
+        assert!(error.contains("one of reference, ") && error.contains("sse9"), "{error}");
     }
 }

@@ -14,11 +14,13 @@ pub(crate) enum Format {
     WidePairs,
     /// Two `i16` activations and two `i8` weights, widened as they are loaded: half the memory.
     BytePairs,
-    /// Four `u8` activations and four `i8` weights.
+    /// Four byte activations, [signed or not](super::simd::Traits), and four `i8` weights.
     Quads,
     /// The same, where each pair of activations sums to at most 255. Half a word's products then
     /// fit 16 bits, which some CPUs multiply faster.
     SmallQuads,
+    /// Quads in pairs of words. In the weights, each column has its two words side by side.
+    Octets,
 }
 
 impl Format {
@@ -27,8 +29,13 @@ impl Format {
         match self {
             Self::Floats => 1,
             Self::WidePairs | Self::BytePairs => 2,
-            Self::Quads | Self::SmallQuads => 4,
+            Self::Quads | Self::SmallQuads | Self::Octets => 4,
         }
+    }
+
+    /// The activations that are multiplied at once. A run of them is filled up to a multiple of it.
+    pub fn step(self) -> usize {
+        if self == Self::Octets { 8 } else { self.group() }
     }
 
     /// The size of one activation.
@@ -56,10 +63,16 @@ pub(super) trait Product<S: Simd> {
     -> Self::Vector;
 
     /// A word of activations in every lane.
+    fn factor(simd: S, word: f32) -> Self::Vector;
+
+    /// Like [`add_products`](Self::add_products), for inputs that are a [`factor`](Self::factor).
     #[inline(always)]
-    fn splat(simd: S, word: f32) -> Self::Vector {
-        let words = simd.splat(word);
-        Self::from_words(if Self::FORMAT == Format::Floats { words } else { simd.settle(words) })
+    fn add_products_of_factor(
+        sum: Self::Vector,
+        factor: Self::Vector,
+        weights: Self::Vector,
+    ) -> Self::Vector {
+        Self::add_products(sum, factor, weights)
     }
 
     /// A tile of sums as the words to store. The bounds apply to floats only.
@@ -109,6 +122,11 @@ impl<S: Simd> Product<S> for FloatProduct {
     fn add_products(sum: S::F32, inputs: S::F32, weights: S::F32) -> S::F32 {
         inputs.mul_add(weights, sum)
     }
+
+    #[inline(always)]
+    fn factor(simd: S, word: f32) -> S::F32 {
+        simd.splat_factor(word)
+    }
 }
 
 /// `GROUP` integers to a word, with weights of `WEIGHT_BYTES` for each word.
@@ -149,8 +167,21 @@ impl<S: Simd, const GROUP: usize, const WEIGHT_BYTES: usize, const SMALL: bool> 
     fn add_products(sum: S::I32, inputs: S::I32, weights: S::I32) -> S::I32 {
         match GROUP {
             2 => sum.add_pair_products(inputs, weights),
-            _ if SMALL => sum.add_small_quad_products(inputs, weights),
             _ => sum.add_quad_products(inputs, weights),
+        }
+    }
+
+    #[inline(always)]
+    fn factor(simd: S, word: f32) -> S::I32 {
+        simd.settle(simd.splat(word)).to_bits()
+    }
+
+    #[inline(always)]
+    fn add_products_of_factor(sum: S::I32, factor: S::I32, weights: S::I32) -> S::I32 {
+        match GROUP {
+            2 => sum.add_pair_products_of_factor(factor, weights),
+            _ if SMALL => sum.add_small_quad_products(factor, weights),
+            _ => sum.add_quad_products_of_factor(factor, weights),
         }
     }
 
@@ -188,13 +219,13 @@ impl Bounds {
         if self.low != f32::NEG_INFINITY {
             let low = simd.splat(self.low);
             for vector in &mut *tile {
-                *vector = low.max(*vector);
+                *vector = vector.at_least(low);
             }
         }
         if self.high != f32::INFINITY {
             let high = simd.splat(self.high);
             for vector in tile {
-                *vector = high.min(*vector);
+                *vector = vector.at_most(high);
             }
         }
     }

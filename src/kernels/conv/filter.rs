@@ -6,7 +6,8 @@ use ndarray::{ArrayView3, ArrayViewMut3, Axis};
 use super::InputKind;
 use crate::Result;
 use crate::error::invalid;
-use crate::kernels::Format;
+use crate::kernels::simd::QuadProducts;
+use crate::kernels::{Format, Isa};
 use crate::tensor::zeroed_vec;
 
 #[derive(Clone, Copy, Debug)]
@@ -83,6 +84,17 @@ impl IntegerWeights<'_> {
         i16::from(self.narrow(byte)) + self.offset
     }
 
+    /// Whether quad products are exact for any inputs, and the fastest way to multiply them.
+    pub(super) fn suit_quads(&self, isa: Isa) -> bool {
+        let traits = isa.traits();
+        // Products pair up neighbours in depth, or taps that lie further apart: so allow only one.
+        let has_two_lowest =
+            || self.bytes.iter().filter(|&&byte| self.narrow(byte) == i8::MIN).nth(1).is_some();
+        self.input != InputKind::I16
+            && traits.prefers_quads()
+            && (traits.quads == QuadProducts::Fused || !has_two_lowest())
+    }
+
     /// The sum of some weights.
     #[inline(always)]
     pub fn sum<'b>(&self, bytes: impl IntoIterator<Item = &'b u8>) -> i32 {
@@ -93,11 +105,12 @@ impl IntegerWeights<'_> {
     /// lets the inner loop multiply inputs as they are.
     pub(super) fn start_values(
         &self,
+        isa: Isa,
         format: Format,
         outputs: usize,
         weight_sum: impl Fn(usize) -> i32,
     ) -> Result<Vec<i32>> {
-        let zero = self.input_zero_point + super::staging::offset(self.input, format);
+        let zero = self.input_zero_point + super::staging::offset(isa, self.input, format);
         let mut starts = zeroed_vec::<i32>(outputs)?;
         for (output, start) in starts.iter_mut().enumerate() {
             let bias = self.bias.get(output).copied().unwrap_or(0);

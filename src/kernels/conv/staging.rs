@@ -7,9 +7,14 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::{Input, InputKind};
 use crate::kernels::{Format, Isa, Window, with_simd};
 
-/// What staging adds to each value: quad products need unsigned activations.
-pub(super) fn offset(input: InputKind, format: Format) -> i32 {
-    if input == InputKind::I8 && format.group() == 4 { 128 } else { 0 }
+/// What staging adds to each value, so that bytes have the sign that quad products take.
+#[inline]
+pub(super) fn offset(isa: Isa, input: InputKind, format: Format) -> i32 {
+    match (input, isa.traits().has_signed_quads) {
+        (InputKind::I8, false) if format.group() == 4 => 128,
+        (InputKind::U8, true) if format.group() == 4 => -128,
+        _ => 0,
+    }
 }
 
 /// Writes all of `input` to the start of `staged`, as activations of an integer `format`.
@@ -18,7 +23,7 @@ pub(super) fn convert(isa: Isa, kind: InputKind, format: Format, input: &[u8], s
     fn each<U: Pod>(input: &[u8], staged: &mut [u8], convert: impl Fn(u8) -> U) {
         cast_slice_mut(staged).iter_mut().zip(input).for_each(|(slot, &x)| *slot = convert(x));
     }
-    let flip = offset(kind, format) as u8;
+    let flip = offset(isa, kind, format) as u8;
     with_simd!(isa, _simd => match (kind, format.group()) {
         (InputKind::I8, 2) => each(input, staged, |x| i16::from(x as i8)),
         (InputKind::U8, 2) => each(input, staged, i16::from),
@@ -49,15 +54,11 @@ impl PaddedInput<'_> {
         line_step: usize,
     ) {
         let area = Area { image, lines, columns, line_step };
-        let padding = (self.input.zero_point)(image) + offset(self.kind, format);
-        with_simd!(self.isa, _simd => match (self.kind, format) {
+        let offset = offset(self.isa, self.kind, format);
+        let (padding, flip) = ((self.input.zero_point)(image) + offset, offset as u8);
+        with_simd!(self.isa, _simd => match (self.kind, format.group()) {
             (InputKind::F32, _) => self.convert(&area, staged, 0.0, |x: f32| x),
-            (InputKind::I8, Format::Quads | Format::SmallQuads) => {
-                self.convert(&area, staged, padding as u8, |x: u8| x ^ 0x80);
-            }
-            (InputKind::U8, Format::Quads | Format::SmallQuads) => {
-                self.convert(&area, staged, padding as u8, |x: u8| x);
-            }
+            (_, 4) => self.convert(&area, staged, padding as u8, |x: u8| x ^ flip),
             (InputKind::I8, _) => self.convert(&area, staged, padding as i16, |x: i8| x.into()),
             (InputKind::U8, _) => self.convert(&area, staged, padding as i16, |x: u8| x.into()),
             (InputKind::I16, _) => self.convert(&area, staged, padding as i16, |x: i16| x),

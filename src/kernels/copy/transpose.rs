@@ -99,7 +99,25 @@ fn interleave<const N: usize>(a: Vector, b: Vector) -> [Vector; 2] {
 }
 
 /// Alternates the `N` elements of `a` with those of `b`.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+fn interleave<const N: usize>(a: Vector, b: Vector) -> [Vector; 2] {
+    use std::arch::aarch64::*;
+
+    use bytemuck::cast;
+    // SAFETY: every AArch64 target has NEON.
+    unsafe {
+        match N {
+            16 => cast([vzip1q_u8(cast(a), cast(b)), vzip2q_u8(cast(a), cast(b))]),
+            8 => cast([vzip1q_u16(cast(a), cast(b)), vzip2q_u16(cast(a), cast(b))]),
+            4 => cast([vzip1q_u32(cast(a), cast(b)), vzip2q_u32(cast(a), cast(b))]),
+            _ => cast([vzip1q_u64(cast(a), cast(b)), vzip2q_u64(cast(a), cast(b))]),
+        }
+    }
+}
+
+/// Alternates the `N` elements of `a` with those of `b`.
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[inline(always)]
 fn interleave<const N: usize>(a: Vector, b: Vector) -> [Vector; 2] {
     let size = VECTOR_BYTES / N;

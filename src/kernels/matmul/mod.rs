@@ -6,6 +6,8 @@
 mod batched;
 mod excess;
 mod nibbles;
+#[cfg(target_arch = "aarch64")]
+mod octets;
 mod panels;
 mod sparse;
 mod tile;
@@ -24,9 +26,9 @@ pub(crate) use sparse::{can_skip_zeros, mask_count};
 use super::product::{
     BytePairProduct, FloatProduct, QuadProduct, SmallQuadProduct, WidePairProduct,
 };
-use super::simd::Simd;
+use super::simd::{QuadProducts, Simd, Traits};
 use super::threads::SharedOutput;
-use super::{Bounds, Format, Isa, dispatch};
+use super::{Bounds, Format, Isa, dispatch, dispatch_integers};
 
 /// The left-hand side of a product, read in place. All distances are in bytes.
 ///
@@ -245,24 +247,41 @@ pub(crate) fn multiply_skipping<T: Pod>(
         return dispatch!(layout.isa, simd => unsafe { sparse::cover(simd, &job, masks) });
     }
     // SAFETY: the assertions above are what `Job` asks for, and `Block` vouches for the output.
-    dispatch!(layout.isa, simd => unsafe { run(simd, layout.format, &job) });
+    unsafe {
+        match (layout.format, layout.isa) {
+            (Format::Floats, isa) => {
+                dispatch!(isa, simd => tile::cover::<_, FloatProduct>(simd, &job))
+            }
+            #[cfg(target_arch = "aarch64")]
+            (Format::Octets, Isa::I8mm(i8mm)) if rows.segment_words.is_multiple_of(2) => {
+                octets::cover(i8mm, &job)
+            }
+            (Format::WidePairs | Format::BytePairs, isa) if isa.traits().is_only_for_quads() => {
+                dispatch!(isa, simd => cover_integers(simd, layout.format, &job))
+            }
+            (format, isa) => dispatch_integers!(isa, simd => cover_integers(simd, format, &job)),
+        }
+    }
 }
 
+/// Only the formats that an instruction set can be given are compiled for it.
+///
 /// # Safety
 /// See [`tile::Job`].
-unsafe fn run<S: Simd>(simd: S, format: Format, job: &tile::Job) {
+unsafe fn cover_integers<S: Simd>(simd: S, format: Format, job: &tile::Job) {
     // SAFETY: the caller's promise.
     unsafe {
         match format {
-            Format::Floats => tile::cover::<S, FloatProduct>(simd, job),
-            Format::WidePairs => tile::cover::<S, WidePairProduct>(simd, job),
-            Format::BytePairs => tile::cover::<S, BytePairProduct>(simd, job),
-            Format::Quads
-                if const { S::TRAITS.has_quad_products || S::TRAITS.has_small_quad_products } =>
-            {
+            Format::WidePairs if const { !S::TRAITS.is_only_for_quads() } => {
+                tile::cover::<S, WidePairProduct>(simd, job)
+            }
+            Format::BytePairs if const { !S::TRAITS.is_only_for_quads() } => {
+                tile::cover::<S, BytePairProduct>(simd, job)
+            }
+            Format::Quads if const { !matches!(S::TRAITS.quads, QuadProducts::Slow) } => {
                 tile::cover::<S, QuadProduct>(simd, job);
             }
-            Format::SmallQuads if const { S::TRAITS.has_small_quad_products } => {
+            Format::SmallQuads if const { matches!(S::TRAITS.quads, QuadProducts::Small) } => {
                 tile::cover::<S, SmallQuadProduct>(simd, job);
             }
             _ => unreachable!("{} has no products of {format:?}", S::TRAITS.name),
@@ -272,12 +291,16 @@ unsafe fn run<S: Simd>(simd: S, format: Format, job: &tile::Job) {
 
 /// Roughly the CPU cycles that this many multiply-adds take.
 pub(crate) fn cycles(isa: Isa, format: Format, macs: usize) -> usize {
-    let (lanes, integer_lanes) = (isa.lanes().min(8), isa.lanes());
+    let Traits { lanes, quads, .. } = isa.traits();
     macs / match format {
-        Format::Floats => 2 * lanes,
-        Format::WidePairs | Format::BytePairs => 3 * integer_lanes,
-        Format::SmallQuads => 4 * integer_lanes,
-        Format::Quads => 5 * integer_lanes,
+        Format::Floats => 2 * lanes.min(8),
+        // The narrow sets take the two halves of a pair one after the other.
+        Format::WidePairs | Format::BytePairs if lanes == 4 => lanes,
+        Format::WidePairs | Format::BytePairs => 3 * lanes,
+        Format::Quads | Format::SmallQuads if quads == QuadProducts::Widening => 2 * lanes,
+        Format::SmallQuads => 4 * lanes,
+        Format::Quads => 5 * lanes,
+        Format::Octets => 10 * lanes,
     }
 }
 
@@ -291,8 +314,9 @@ mod tests {
         for isa in Isa::available() {
             for _ in 0..6 {
                 let (count, depth) = (rng.usize(10..16), rng.usize(100..200));
-                // With the widest vectors, skipping pays only for nearly full strips.
-                let panels = if isa.lanes() > 8 { 15..16 } else { 8..20 };
+                // With the widest vectors or slow loads, skipping pays only for nearly full strips.
+                let panels =
+                    if isa.lanes() > 8 || isa.traits().skipping_cost > 13 { 15..16 } else { 8..20 };
                 let columns = rng.usize(panels.start * isa.lanes()..panels.end * isa.lanes());
                 let [mut left, right, bias] = [count * depth, columns * depth, columns]
                     .map(|len| (0..len).map(|_| rng.f32() - 0.5).collect::<Vec<_>>());

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::kernels::rescale::DynamicRange;
 use crate::kernels::simd::{Floats, Ints, Simd};
 use crate::kernels::threads::{SharedOutput, share};
-use crate::kernels::{Bounds, Format, Isa, Threads, dispatch, prefetch, with_simd};
+use crate::kernels::{Bounds, Format, Isa, Threads, dispatch_integers, prefetch, with_simd};
 use crate::tensor::{AlignedBytes, zeroed_vec};
 
 /// A tile's vectors, which are packed together as a strip, and its most rows.
@@ -122,7 +122,7 @@ impl NibbleMatrix {
             for strip in strips {
                 let first = strip * width - columns.start;
                 let part = block.part(first..columns.len().min(first + width));
-                dispatch!(self.isa, simd => self.cover(simd, &staged, strip, part));
+                dispatch_integers!(self.isa, simd => self.cover(simd, &staged, strip, part));
             }
             let first = band.start * self.columns + columns.start;
             block.for_each_run(|row, run| finish(first + row * self.columns, run));
@@ -131,12 +131,13 @@ impl NibbleMatrix {
 
     /// Brings inputs into the form that is multiplied, and works out where each block's sums start.
     fn stage(&self, steps: &[i8], inputs: &mut [u8], starts: &mut [i32]) {
+        let offset = self.input_offset();
         with_simd!(self.isa, _simd => {
             let blocks = steps.chunks_exact(self.block_len).zip(inputs.chunks_exact_mut(self.block_len));
             for ((steps, slots), start) in blocks.zip(starts) {
                 let mut sum: i32 = 0;
                 for (slot, &step) in slots.iter_mut().zip(steps) {
-                    let input = i32::from(step) + self.input_offset();
+                    let input = i32::from(step) + offset;
                     (*slot, sum) = (input as u8, sum.wrapping_add(input));
                 }
                 *start = sum.wrapping_mul(-WEIGHT_OFFSET);
@@ -146,7 +147,7 @@ impl NibbleMatrix {
 
     #[inline(always)]
     fn input_offset(&self) -> i32 {
-        128
+        if self.isa.traits().has_signed_quads { 0 } else { 128 }
     }
 
     fn cover<S: Simd>(&self, simd: S, staged: &Staged, strip: usize, mut output: Block<f32>) {

@@ -166,6 +166,9 @@ impl PackedMatrices {
                 }
                 let panel = &mut panel[..lanes * column_bytes];
                 match layout.format.weight_bytes() {
+                    _ if layout.format == Format::Octets => {
+                        interleave_as::<[u32; 2], 2>(staged, layout.depth / 2, width, lanes, panel);
+                    }
                     2 => interleave_as::<u16, 8>(staged, layout.depth, width, lanes, panel),
                     _ => interleave_as::<u32, 4>(staged, layout.depth, width, lanes, panel),
                 }

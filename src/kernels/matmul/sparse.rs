@@ -54,7 +54,8 @@ pub(super) fn is_sparse(layout: &Layout, rows: &Rows, columns: usize) -> bool {
     // In half cycles. A narrow strip takes as long as a full one, and each mask has a fixed cost.
     // The figures are those of a core whose other hardware thread is busy, which hurts skipping more.
     let masks = mask_count(layout, SAMPLED_ROWS, rows.segments.len());
-    let sparse = panels.div_ceil(STRIP_VECTORS) * (13 * non_zero + 88 * masks);
+    let sparse = panels.div_ceil(STRIP_VECTORS)
+        * (layout.isa.traits().skipping_cost * non_zero + 88 * masks);
     let dense = panels * SAMPLED_ROWS * layout.depth;
     sparse + SAMPLED_ROWS * layout.depth / 2 < dense + dense / 12
 }

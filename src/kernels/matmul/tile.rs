@@ -2,11 +2,14 @@
 
 use super::Rows;
 use crate::kernels::product::Product;
-use crate::kernels::simd::{Simd, opaque};
+use crate::kernels::simd::{QuadProducts, Simd, opaque};
 use crate::kernels::{Bounds, Format, prefetch};
 
-/// More rows than this would not leave their pointers in registers.
-const MAX_TILE_ROWS: usize = 8;
+/// More rows than this would not leave their pointers in registers. Four-lane sets need more of
+/// those for each row, because their broadcasting loads take no offset.
+const fn most_tile_rows(lanes: usize) -> usize {
+    if lanes > 4 { 8 } else { 6 }
+}
 
 /// The words of depth between two prefetches.
 const UNROLL: usize = 4;
@@ -28,13 +31,16 @@ pub(super) struct Job<'a> {
 
 /// The registers that a tile leaves for its sums: it also holds weights, an input and temporaries.
 const fn registers_for_sums<S: Simd, P: Product<S>>(vectors: usize) -> usize {
-    let others = match P::FORMAT {
-        Format::Floats => 1,
-        _ if S::TRAITS.has_quad_products => 1,
-        Format::WidePairs | Format::BytePairs => 3,
-        Format::SmallQuads => 4,
+    let others = match (P::FORMAT, S::TRAITS.quads) {
+        (Format::Floats, _) | (Format::Quads, QuadProducts::Fused) => 1,
+        (Format::WidePairs | Format::BytePairs, _) if S::TRAITS.has_fused_pairs => 1,
         // Weights and inputs are each split in two.
-        Format::Quads => vectors + 4,
+        (Format::Quads, QuadProducts::Small) => vectors + 4,
+        // In-order cores need several products under way.
+        (Format::Quads, QuadProducts::Widening) => 2 * vectors + 2,
+        (Format::SmallQuads, _) => 4,
+        _ if S::TRAITS.registers >= 32 => 5,
+        _ => 3,
     };
     S::TRAITS.registers.saturating_sub(vectors + others)
 }
@@ -44,10 +50,10 @@ const fn max_rows<S: Simd, P: Product<S>>(vectors: usize) -> usize {
     let rows = registers_for_sums::<S, P>(vectors) / vectors;
     if vectors > 4 || rows == 0 {
         1
-    } else if rows < MAX_TILE_ROWS {
+    } else if rows < most_tile_rows(S::LANES) {
         rows
     } else {
-        MAX_TILE_ROWS
+        most_tile_rows(S::LANES)
     }
 }
 
@@ -239,8 +245,12 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
         panel_stride: job.panel_stride,
     };
     // Unrolled, floats get scheduled across steps, which takes a register to spare.
+    // And pairs on four lanes would take an address for each row and step.
     let is_tight = const {
-        matches!(P::FORMAT, Format::Floats) && ROWS * VECTORS == registers_for_sums::<S, P>(VECTORS)
+        match P::FORMAT {
+            Format::Floats => ROWS * VECTORS == registers_for_sums::<S, P>(VECTORS),
+            format => format.group() == 2 && S::LANES == 4,
+        }
     };
     let unrolled_bytes = if is_tight { 0 } else { 4 * (rows.segment_words / UNROLL * UNROLL) };
     for &segment in rows.segments {
@@ -295,9 +305,9 @@ impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P,
         for (sums, start) in self.sums.iter_mut().zip(&self.row_starts) {
             // SAFETY: the caller's promise.
             let word = unsafe { start.add(*offset).cast::<f32>().read_unaligned() };
-            let inputs = P::splat(simd, word);
+            let inputs = P::factor(simd, word);
             for (sum, &vector) in sums.iter_mut().zip(&weights) {
-                *sum = P::add_products(*sum, inputs, vector);
+                *sum = P::add_products_of_factor(*sum, inputs, vector);
             }
         }
         self.weights = self.weights.wrapping_add(S::LANES * P::FORMAT.weight_bytes());

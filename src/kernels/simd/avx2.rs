@@ -8,39 +8,49 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Floats, Ints, LIMITED_BYTES, Narrowing, Simd, Traits, binary_intrinsics};
+use super::{
+    Floats, Ints, LIMITED_BYTES, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics,
+};
 
+/// With `VNNI`, the CPU also has AVX-VNNI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Avx2(());
+pub(crate) struct Avx2<const VNNI: bool = false>(());
 
 #[derive(Clone, Copy)]
-pub(crate) struct F32x8(__m256);
+pub(crate) struct F32x8<const VNNI: bool>(__m256);
 
 #[derive(Clone, Copy)]
-pub(crate) struct I32x8(__m256i);
+pub(crate) struct I32x8<const VNNI: bool>(__m256i);
 
-impl Avx2 {
+impl<const VNNI: bool> Avx2<VNNI> {
     pub fn detect() -> Option<Self> {
         let has_all = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("popcnt");
+            && is_x86_feature_detected!("popcnt")
+            && (!VNNI || is_x86_feature_detected!("avxvnni"));
         has_all.then_some(Self(()))
+    }
+
+    pub fn plain(self) -> Avx2 {
+        Avx2(())
     }
 }
 
-impl Simd for Avx2 {
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const TRAITS: Traits = Traits {
-        name: "avx2",
+        name: if VNNI { "avxvnni" } else { "avx2" },
         lanes: 8,
         registers: 16,
-        has_quad_products: false,
-        has_small_quad_products: true,
+        has_fused_pairs: VNNI,
+        quads: if VNNI { QuadProducts::Fused } else { QuadProducts::Small },
+        has_signed_quads: false,
+        skipping_cost: 13,
     };
 
-    type F32 = F32x8;
-    type I32 = I32x8;
+    type F32 = F32x8<VNNI>;
+    type I32 = I32x8<VNNI>;
 
     #[inline(always)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
@@ -48,12 +58,16 @@ impl Simd for Avx2 {
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        unsafe { enabled(work) }
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt,avxvnni")]
+        fn with_vnni<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        unsafe { if VNNI { with_vnni(work) } else { enabled(work) } }
     }
 
     /// After a broadcast, this keeps the float form, which on AMD takes no arithmetic port.
     #[inline(always)]
-    fn settle(self, values: F32x8) -> F32x8 {
+    fn settle(self, values: F32x8<VNNI>) -> F32x8<VNNI> {
         #[inline]
         #[target_feature(enable = "avx2")]
         fn through_register(mut values: __m256) -> __m256 {
@@ -66,12 +80,12 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn splat(self, value: f32) -> F32x8 {
+    fn splat(self, value: f32) -> F32x8<VNNI> {
         F32x8(unsafe { _mm256_set1_ps(value) })
     }
 
     #[inline(always)]
-    fn splat_int(self, value: i32) -> I32x8 {
+    fn splat_int(self, value: i32) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_set1_epi32(value) })
     }
 
@@ -113,7 +127,7 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn small_pair_products(self, unsigned: I32x8, signed: I32x8) -> I32x8 {
+    fn small_pair_products(self, unsigned: I32x8<VNNI>, signed: I32x8<VNNI>) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_maddubs_epi16(unsigned.0, signed.0) })
     }
 
@@ -136,12 +150,12 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn read(self, from: *const f32) -> F32x8 {
+    unsafe fn read(self, from: *const f32) -> F32x8<VNNI> {
         F32x8(unsafe { from.cast::<__m256>().read_unaligned() })
     }
 
     #[inline(always)]
-    unsafe fn read_first(self, from: *const f32, count: usize) -> F32x8 {
+    unsafe fn read_first(self, from: *const f32, count: usize) -> F32x8<VNNI> {
         unsafe {
             let lane = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
             let mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), lane);
@@ -150,27 +164,27 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn read_i8(self, from: *const i8) -> I32x8 {
+    unsafe fn read_i8(self, from: *const i8) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast())) })
     }
 
     #[inline(always)]
-    unsafe fn read_u8(self, from: *const u8) -> I32x8 {
+    unsafe fn read_u8(self, from: *const u8) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_cvtepu8_epi32(_mm_loadl_epi64(from.cast())) })
     }
 
     #[inline(always)]
-    unsafe fn read_i16(self, from: *const i16) -> I32x8 {
+    unsafe fn read_i16(self, from: *const i16) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_cvtepi16_epi32(from.cast::<__m128i>().read_unaligned()) })
     }
 
     #[inline(always)]
-    unsafe fn read_i8_pairs(self, from: *const i8) -> I32x8 {
+    unsafe fn read_i8_pairs(self, from: *const i8) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_cvtepi8_epi16(from.cast::<__m128i>().read_unaligned()) })
     }
 
     #[inline(always)]
-    unsafe fn read_nibbles(self, from: *const u8) -> I32x8 {
+    unsafe fn read_nibbles(self, from: *const u8) -> I32x8<VNNI> {
         unsafe {
             let twice = _mm256_broadcastsi128_si256(from.cast::<__m128i>().read_unaligned());
             let shifted = _mm256_srlv_epi32(twice, _mm256_setr_epi32(0, 0, 0, 0, 4, 4, 4, 4));
@@ -179,13 +193,13 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn write(self, to: *mut f32, values: F32x8) {
+    unsafe fn write(self, to: *mut f32, values: F32x8<VNNI>) {
         unsafe { to.cast::<__m256>().write_unaligned(values.0) }
     }
 
     /// In pieces, because AMD's masked stores take dozens of cycles.
     #[inline(always)]
-    unsafe fn write_first(self, mut to: *mut f32, values: F32x8, count: usize) {
+    unsafe fn write_first(self, mut to: *mut f32, values: F32x8<VNNI>, count: usize) {
         unsafe {
             let mut rest = _mm256_castps256_ps128(values.0);
             if count & 4 != 0 {
@@ -203,7 +217,7 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn write_i16(self, to: *mut i16, values: I32x8) {
+    unsafe fn write_i16(self, to: *mut i16, values: I32x8<VNNI>) {
         unsafe {
             let high = _mm256_extracti128_si256::<1>(values.0);
             _mm_storeu_si128(to.cast(), _mm_packs_epi32(_mm256_castsi256_si128(values.0), high));
@@ -211,7 +225,12 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn write_narrowed(self, to: *mut u8, [a, b, c, d]: [I32x8; 4], narrowing: Narrowing) {
+    unsafe fn write_narrowed(
+        self,
+        to: *mut u8,
+        [a, b, c, d]: [I32x8<VNNI>; 4],
+        narrowing: Narrowing,
+    ) {
         unsafe {
             let zero_point = _mm256_set1_epi16(narrowing.zero_point.into());
             let first = _mm256_adds_epi16(_mm256_packs_epi32(a.0, b.0), zero_point);
@@ -235,7 +254,7 @@ fn in_order(mut values: __m256i) -> __m256i {
     values
 }
 
-impl Floats<Avx2> for F32x8 {
+impl<const VNNI: bool> Floats<Avx2<VNNI>> for F32x8<VNNI> {
     binary_intrinsics! {
         add => _mm256_add_ps,
         sub => _mm256_sub_ps,
@@ -264,12 +283,12 @@ impl Floats<Avx2> for F32x8 {
     }
 
     #[inline(always)]
-    fn round(self) -> I32x8 {
+    fn round(self) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_cvtps_epi32(self.0) })
     }
 
     #[inline(always)]
-    fn to_bits(self) -> I32x8 {
+    fn to_bits(self) -> I32x8<VNNI> {
         I32x8(unsafe { _mm256_castps_si256(self.0) })
     }
 
@@ -301,7 +320,7 @@ impl Floats<Avx2> for F32x8 {
     }
 }
 
-impl Ints<Avx2> for I32x8 {
+impl<const VNNI: bool> Ints<Avx2<VNNI>> for I32x8<VNNI> {
     binary_intrinsics! {
         add => _mm256_add_epi32,
         sub => _mm256_sub_epi32,
@@ -323,24 +342,30 @@ impl Ints<Avx2> for I32x8 {
     }
 
     #[inline(always)]
-    fn to_float(self) -> F32x8 {
+    fn to_float(self) -> F32x8<VNNI> {
         F32x8(unsafe { _mm256_cvtepi32_ps(self.0) })
     }
 
     #[inline(always)]
-    fn as_float_bits(self) -> F32x8 {
+    fn as_float_bits(self) -> F32x8<VNNI> {
         F32x8(unsafe { _mm256_castsi256_ps(self.0) })
     }
 
     #[inline(always)]
     fn add_pair_products(self, a: Self, b: Self) -> Self {
+        if VNNI {
+            return Self(unsafe { in_order(_mm256_dpwssd_avx_epi32(self.0, a.0, b.0)) });
+        }
         // Settled, or the compiler regroups a chain of these additions and runs out of registers.
         let sum = self.add(Self(unsafe { _mm256_madd_epi16(a.0, b.0) }));
-        Avx2(()).settle(sum.as_float_bits()).to_bits()
+        Avx2::<VNNI>(()).settle(sum.as_float_bits()).to_bits()
     }
 
     #[inline(always)]
     fn add_small_quad_products(self, unsigned: Self, signed: Self) -> Self {
+        if VNNI {
+            return self.add_quad_products(unsigned, signed);
+        }
         unsafe {
             let halves = Self(_mm256_maddubs_epi16(unsigned.0, signed.0));
             let sum = self.add(Self(_mm256_madd_epi16(halves.0, _mm256_set1_epi16(1))));
@@ -348,9 +373,14 @@ impl Ints<Avx2> for I32x8 {
         }
     }
 
-    /// Even and odd bytes go separately, because `vpmaddubsw` would saturate.
+    /// Without VNNI, even and odd bytes go separately, because `vpmaddubsw` would saturate.
     #[inline(always)]
     fn add_quad_products(self, unsigned: Self, signed: Self) -> Self {
+        if VNNI {
+            return Self(unsafe {
+                in_order(_mm256_dpbusd_avx_epi32(self.0, unsigned.0, signed.0))
+            });
+        }
         unsafe {
             let even_unsigned = Self(_mm256_and_si256(unsigned.0, _mm256_set1_epi16(0xff)));
             let even_signed = Self(_mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(signed.0)));

@@ -7,7 +7,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Avx2, Floats, Ints, Narrowing, Simd, Traits, binary_intrinsics};
+use super::{Avx2, Floats, Ints, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx512(());
@@ -20,7 +20,7 @@ pub(crate) struct I32x16(__m512i);
 
 impl Avx512 {
     pub fn detect() -> Option<Self> {
-        let has_all = Avx2::detect().is_some()
+        let has_all = Avx2::<false>::detect().is_some()
             && is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
@@ -40,8 +40,10 @@ impl Simd for Avx512 {
         name: "avx512",
         lanes: 16,
         registers: 32,
-        has_quad_products: true,
-        has_small_quad_products: false,
+        has_fused_pairs: true,
+        quads: QuadProducts::Fused,
+        has_signed_quads: false,
+        skipping_cost: 13,
     };
 
     type F32 = F32x16;

@@ -8,8 +8,14 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+#[cfg(not(target_arch = "aarch64"))]
 mod portable;
 
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::{I8mm, Neon};
+#[cfg(not(target_arch = "aarch64"))]
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
@@ -19,6 +25,8 @@ pub(crate) const MAX_LANES: usize = 16;
 
 /// The bytes that [`Simd::limit_pairs`] takes at once.
 pub(crate) const LIMITED_BYTES: usize = 32;
+
+pub(crate) const GROUPED_QUADS: usize = 16;
 
 /// Loads as a vector in which each lane holds its own index.
 pub(crate) const LANE_INDICES: [i32; MAX_LANES] =
@@ -32,10 +40,39 @@ pub(crate) struct Traits {
     pub lanes: usize,
     /// The vector registers.
     pub registers: usize,
-    /// Whether [`Ints::add_quad_products`] is one instruction.
-    pub has_quad_products: bool,
-    /// Whether [`Ints::add_small_quad_products`] beats both that and twice as many pair products.
-    pub has_small_quad_products: bool,
+    /// Whether [`Ints::add_pair_products`] is one instruction.
+    pub has_fused_pairs: bool,
+    pub quads: QuadProducts,
+    /// Whether the inputs of quad products are `i8`s instead of `u8`s.
+    pub has_signed_quads: bool,
+    /// The half cycles that skipping zeros takes for each other input, where a dense product takes 8.
+    pub skipping_cost: usize,
+}
+
+/// How an instruction set multiplies bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "each architecture has only some of them")]
+pub(crate) enum QuadProducts {
+    /// More slowly than pairs.
+    Slow,
+    /// Quickly only in [`Ints::add_small_quad_products`].
+    Small,
+    /// As quickly as pairs, and without widening. It is wrong if both weights of a pair are -128.
+    Widening,
+    /// In one instruction.
+    Fused,
+}
+
+impl Traits {
+    /// Whether quad products are the fastest way to multiply any bytes.
+    pub const fn prefers_quads(&self) -> bool {
+        matches!(self.quads, QuadProducts::Widening | QuadProducts::Fused)
+    }
+
+    /// Whether its extension helps only with quads. Pairs are then left to the plain set.
+    pub const fn is_only_for_quads(&self) -> bool {
+        !self.has_fused_pairs && matches!(self.quads, QuadProducts::Fused)
+    }
 }
 
 /// How 32-bit results become bytes: add the zero point, saturate to `i8`, raise to `lowest`, and
@@ -62,6 +99,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R;
 
     fn splat(self, value: f32) -> Self::F32;
+
+    /// Like [`splat`](Self::splat), for a word that only multiplies other vectors.
+    #[inline(always)]
+    fn splat_factor(self, value: f32) -> Self::F32 {
+        self.splat(value)
+    }
 
     fn splat_int(self, value: i32) -> Self::I32;
 
@@ -102,6 +145,21 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
 
     /// Writes `4 * LANES` bytes.
     unsafe fn write_narrowed(self, to: *mut u8, values: [Self::I32; 4], narrowing: Narrowing);
+
+    /// Writes [`GROUPED_QUADS`] words. Each has a byte of each of four runs, which start `step` apart.
+    #[inline(always)]
+    unsafe fn group_quads(self, from: *const u8, step: usize, to: *mut i32) {
+        for at in (0..GROUPED_QUADS).step_by(Self::LANES) {
+            // SAFETY: the caller's promise, and the words are a whole number of vectors.
+            unsafe {
+                let mut word = self.read_u8(from.add(at));
+                for run in 1..4 {
+                    word = word.or(self.read_u8(from.add(run * step + at)).shl(8 * run as u32));
+                }
+                self.write(to.add(at).cast(), word.as_float_bits());
+            }
+        }
+    }
 
     /// The same vector, which the compiler must then treat as it stands.
     #[inline(always)]
@@ -227,7 +285,8 @@ pub(crate) trait Floats<S: Simd>: Copy {
     fn sqrt(self) -> Self;
     /// `if self < other { then } else { otherwise }`.
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
-    /// The nearest integer, ties to even. NaN and values outside `i32` give `i32::MIN`.
+    /// The nearest integer, ties to even. Values below `i32` give `i32::MIN`; NaN and those above
+    /// it give any value.
     fn round(self) -> S::I32;
     fn to_bits(self) -> S::I32;
     /// The sum of the lanes, in an order that depends on the instruction set.
@@ -237,10 +296,22 @@ pub(crate) trait Floats<S: Simd>: Copy {
     /// One bit for each lane that is not zero, the first lane lowest. NaN is not zero.
     fn non_zero_lanes(self) -> u32;
 
+    /// Raises each lane to `low`, keeping NaN.
+    #[inline(always)]
+    fn at_least(self, low: Self) -> Self {
+        low.max(self)
+    }
+
+    /// Lowers each lane to `high`, keeping NaN.
+    #[inline(always)]
+    fn at_most(self, high: Self) -> Self {
+        high.min(self)
+    }
+
     /// Limits each lane to `low..=high`, keeping NaN.
     #[inline(always)]
     fn clamp(self, low: Self, high: Self) -> Self {
-        high.min(low.max(self))
+        self.at_least(low).at_most(high)
     }
 }
 
@@ -262,15 +333,27 @@ pub(crate) trait Ints<S: Simd>: Copy {
     /// Adds to each lane the two products of the `i16`s in that lane of `a` and `b`.
     fn add_pair_products(self, a: Self, b: Self) -> Self;
 
-    /// Adds to each lane the four products of the `u8`s in that lane of `unsigned` and the `i8`s in
-    /// that of `signed`.
-    fn add_quad_products(self, unsigned: Self, signed: Self) -> Self;
-
-    /// The same, if no pair of products sums to more than 16 bits hold. That is so if each pair in
-    /// `unsigned` sums to at most 255, or if the `i8`s are small.
+    /// The same, for a `factor` whose lanes are all equal.
     #[inline(always)]
-    fn add_small_quad_products(self, unsigned: Self, signed: Self) -> Self {
-        self.add_quad_products(unsigned, signed)
+    fn add_pair_products_of_factor(self, factor: Self, weights: Self) -> Self {
+        self.add_pair_products(factor, weights)
+    }
+
+    /// Adds to each lane the four products of the bytes in that lane of `inputs`, which are
+    /// [signed or not](Traits::has_signed_quads), and the `i8`s in that of `weights`.
+    fn add_quad_products(self, inputs: Self, weights: Self) -> Self;
+
+    /// The same, for a `factor` whose lanes are all equal.
+    #[inline(always)]
+    fn add_quad_products_of_factor(self, factor: Self, weights: Self) -> Self {
+        self.add_quad_products(factor, weights)
+    }
+
+    /// The same again, if no pair of products sums to more than 16 bits hold. That is so if the
+    /// weights are small, or if each pair of unsigned inputs sums to at most 255.
+    #[inline(always)]
+    fn add_small_quad_products(self, factor: Self, weights: Self) -> Self {
+        self.add_quad_products_of_factor(factor, weights)
     }
 }
 
@@ -328,7 +411,7 @@ impl Widen for i32 {
 }
 
 /// Implements methods of a vector type that are one intrinsic on two vectors.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! binary_intrinsics {
     ($($method:ident => $intrinsic:ident,)+) => {
         $(#[inline(always)]
@@ -339,7 +422,7 @@ macro_rules! binary_intrinsics {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use binary_intrinsics;
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::array::from_fn;
 
 use bytemuck::cast;
 
-use super::{Floats, Ints, Narrowing, Simd, Traits};
+use super::{Floats, Ints, Narrowing, QuadProducts, Simd, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Portable;
@@ -46,8 +46,10 @@ impl Simd for Portable {
         name: "portable",
         lanes: 4,
         registers: 16,
-        has_quad_products: false,
-        has_small_quad_products: false,
+        has_fused_pairs: false,
+        quads: QuadProducts::Slow,
+        has_signed_quads: false,
+        skipping_cost: 13,
     };
 
     type F32 = Lanes<f32>;

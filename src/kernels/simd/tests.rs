@@ -3,7 +3,7 @@
 use bytemuck::{cast, cast_slice_mut};
 
 use super::*;
-use crate::kernels::{Isa, with_simd};
+use crate::kernels::{Isa, dispatch_integers, with_simd};
 
 fn ints_of<S: Simd>(simd: S, vector: S::I32) -> Vec<i32> {
     let mut values = vec![0; S::LANES];
@@ -24,23 +24,31 @@ fn check_arithmetic<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
         let (a, b): ([i16; 2], [i16; 2]) = (cast(a[i]), cast(b[i]));
         (0..2).fold(c[i], |sum, k| sum.wrapping_add(i32::from(a[k]) * i32::from(b[k])))
     });
-    check(vc.add_quad_products(va, vb), &|i| {
-        let (a, b): ([u8; 4], [i8; 4]) = (cast(a[i]), cast(b[i]));
-        (0..4).fold(c[i], |sum, k| sum.wrapping_add(i32::from(a[k]) * i32::from(b[k])))
-    });
-    let small = va.and(simd.splat_int(0x7f7f_7f7f));
-    let expected = ints_of(simd, vc.add_quad_products(small, vb));
-    check(vc.add_small_quad_products(small, vb), &|i| expected[i]);
-    check(
-        vc.add_pair_products(simd.small_pair_products(small, vb), simd.splat_int(0x1_0001)),
-        &|i| expected[i],
-    );
+    let input =
+        |byte: u8| if S::TRAITS.has_signed_quads { i32::from(byte as i8) } else { byte.into() };
+    let quads = |inputs: i32, i: usize| {
+        let (a, b): ([u8; 4], [i8; 4]) = (cast(inputs), cast(b[i]));
+        (0..4).fold(c[i], |sum, k| sum.wrapping_add(input(a[k]) * i32::from(b[k])))
+    };
+    let (factor, small) = (simd.splat_int(a[0]), a[0] & 0x7f7f_7f7f);
+    let pairs = ints_of(simd, vc.add_pair_products(factor, vb));
+    check(vc.add_pair_products_of_factor(factor, vb), &|i| pairs[i]);
+    check(vc.add_quad_products(va, vb), &|i| quads(a[i], i));
+    check(vc.add_quad_products_of_factor(factor, vb), &|i| quads(a[0], i));
+    check(vc.add_small_quad_products(simd.splat_int(small), vb), &|i| quads(small, i));
+    let halves = simd.small_pair_products(simd.splat_int(small), vb);
+    check(vc.add_pair_products(halves, simd.splat_int(0x1_0001)), &|i| quads(small, i));
     // SAFETY: `a` has four bytes for each lane.
     let nibbles = unsafe { simd.read_nibbles(a.as_ptr().cast()) };
     check(nibbles, &|i| a[i % (S::LANES / 2)] >> (i / (S::LANES / 2) * 4) & 0x0f0f_0f0f);
     let (bytes, flip, base) =
         (std::array::from_fn(|_| rng.u8(..)), 128 * rng.u8(..2), rng.u8(..100));
-    assert_eq!(simd.limit_pairs(bytes, flip, base), Portable.limit_pairs(bytes, flip, base));
+    let (limited, changed) = simd.limit_pairs(bytes, flip, base);
+    for (index, byte) in bytes.map(|byte| byte ^ flip).into_iter().enumerate() {
+        let room = if index % 2 == 0 { 255 } else { 255 - limited[index - 1] };
+        assert_eq!(limited[index], byte.saturating_sub(base).min(room));
+        assert_eq!(changed >> index & 1 == 1, limited[index] + base != byte);
+    }
     let halves = va.shr(26).to_float().mul(simd.splat(0.5));
     let half = |i: usize| (a[i] >> 26) as f32 * 0.5;
     check(halves.round(), &|i| half(i).round_ties_even() as i32);
@@ -49,7 +57,7 @@ fn check_arithmetic<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
         halves.non_zero_lanes(),
         (0..S::LANES).map(|i| u32::from(half(i) != 0.0) << i).sum()
     );
-    check(simd.splat(3e9).round(), &|_| i32::MIN);
+    check(simd.splat(-3e9).round(), &|_| i32::MIN);
     assert!(simd.splat(f32::NAN).clamp(halves, halves).sum().is_nan());
 }
 
@@ -84,7 +92,7 @@ fn primitives_match_their_definitions() {
     let rng = &mut fastrand::Rng::with_seed(1);
     for isa in Isa::available() {
         for _ in 0..50 {
-            with_simd!(isa, simd => check_arithmetic(simd, rng));
+            dispatch_integers!(isa, simd => check_arithmetic(simd, rng));
             with_simd!(isa, simd => check_partial_access(simd, rng));
         }
     }

@@ -39,6 +39,8 @@ fn operands(
         UInt8 => random_integers(rng, UInt8, weights).quantized(scales[0], rng.i32(100..156)),
         _ => random_integers(rng, Int8, weights).per_channel(output_axis, &scales),
     };
+    let weights =
+        if weight_type != Float32 && rng.u8(..4) > 0 { without_lowest(weights) } else { weights };
     let (input, bias, output) = if activation == Float32 {
         (random_floats(rng, input), random_floats(rng, &[outputs]), result(Float32))
     } else {
@@ -52,6 +54,13 @@ fn operands(
     // Weights that only a run provides are packed each time.
     let weights = if rng.u8(..8) == 0 { weights } else { weights.constant() };
     Operands { input, weights, bias: bias.constant(), output }
+}
+
+/// Converters leave the lowest value out of symmetric weights, and some kernels are only for those.
+fn without_lowest(mut weights: TestTensor) -> TestTensor {
+    let lowest = weights.info.stored_range().0 as u8;
+    weights.bytes.iter_mut().filter(|byte| **byte == lowest).for_each(|byte| *byte += 1);
+    weights
 }
 
 fn layer(name: &'static str, rng: &mut Rng, operands: Operands) -> OpTest {
@@ -239,5 +248,18 @@ fn weights_of_four_bits() {
         let floats = operands(rng, 0, &[rows, depth], &[outputs, depth], 0);
         let operands = Operands { weights: weights.constant(), ..floats };
         assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [rows, outputs]);
+    }
+}
+
+#[test]
+fn the_largest_products_do_not_overflow() {
+    let (rows, depth, outputs) = (9, 64, 40);
+    for (input, weight) in [(-128_i8, -128_i8), (-128, -127), (127, 127), (127, -128)] {
+        let inputs = tensor(&[rows, depth], &vec![input; rows * depth]).quantized(1.0, 0);
+        let weights = tensor(&[outputs, depth], &vec![weight; outputs * depth]).quantized(1.0, 0);
+        let test = OpTest::new("FULLY_CONNECTED").input(inputs).input(weights.constant());
+        let results = test.output(result(Int8).quantized(16384.0, 0)).run().values::<i8>();
+        let expected = (f32::from(input) * f32::from(weight) / 256.0).round() as i8;
+        assert_eq!(results, vec![expected; rows * outputs]);
     }
 }

@@ -10,7 +10,6 @@ use crate::error::ensure;
 use crate::graph::Node;
 use crate::kernels::Isa;
 use crate::kernels::elementwise::{Table, Unary};
-use crate::kernels::simd::Portable;
 use crate::ops::fixed_activations::{logistic, saturate, tanh};
 use crate::ops::fixed_point::{Multiplier, rounding_shift};
 use crate::ops::interpolated_table::InterpolatedTable;
@@ -162,14 +161,14 @@ fn in_steps((from, to): (Affine, Affine), steps: impl Fn(i32) -> i32 + Send + 's
     })
 }
 
-/// For the other 16-bit functions. The portable kernel gives the same result on every CPU.
+/// For the other 16-bit functions. Every kernel set takes the baseline kernel, so they agree.
 fn on_vectors(function: Unary, (from, to): (Affine, Affine)) -> StoredFn {
     Box::new(move |values| {
         let mut reals = [0.0; BLOCK];
         for block in values.chunks_mut(BLOCK) {
             let reals = &mut reals[..block.len()];
             map_slice(block, reals, |stored| (stored - from.zero_point) as f32 * from.scale);
-            function.apply_in_place(Isa::Portable(Portable), reals);
+            function.apply_in_place(Isa::baseline(), reals);
             map_slice(reals, block, |real| nearest_stored(real, to));
         }
     })

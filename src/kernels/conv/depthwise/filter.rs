@@ -21,6 +21,9 @@ pub(crate) struct DepthwiseFilter {
     pub(super) words: AlignedVec<f32>,
     pub(super) tap_step: usize,
     pub(super) words_per_row: usize,
+    /// A further kernel row, with the part of each weight that did not fit its byte. Every input
+    /// line is multiplied by it too.
+    pub(super) offset_row: Option<usize>,
     pub(super) start: AlignedVec<i32>,
 }
 
@@ -36,19 +39,19 @@ impl DepthwiseFilter {
         if is_column {
             std::mem::swap(&mut shape.height, &mut shape.width);
         }
-        let format = match filter.weights {
-            Weights::Floats { .. } => Format::Floats,
-            Weights::Integers(IntegerWeights {
-                offset: 0,
-                input: InputKind::I8 | InputKind::U8,
-                ..
-            }) if isa.traits().has_quad_products => Format::Quads,
-            Weights::Integers(_) => Format::WidePairs,
+        let (format, offset) = match filter.weights {
+            Weights::Floats { .. } => (Format::Floats, 0),
+            Weights::Integers(weights) if suit_quads(isa, &weights) => {
+                (Format::Quads, weights.offset)
+            }
+            Weights::Integers(_) => (Format::WidePairs, 0),
         };
         // An odd number of cache lines keeps the taps in different cache sets.
         let tap_step = (channels.div_ceil(16) | 1) * 16;
         let words_per_row = shape.width.div_ceil(format.group());
-        let mut words = AlignedVec::<f32>::zeroed(shape.height * words_per_row * tap_step)?;
+        let mut words = AlignedVec::<f32>::zeroed(
+            (shape.height + usize::from(offset != 0)) * words_per_row * tap_step,
+        )?;
         for tap in 0..shape.height * shape.width {
             let (row, column) = (tap / shape.width, tap % shape.width);
             let word = row * words_per_row + column / format.group();
@@ -62,16 +65,26 @@ impl DepthwiseFilter {
                     let (mask, shift) = (u32::MAX >> (32 - bits), column % format.group() * bits);
                     let slots = cast_slice_mut::<f32, u32>(slots).iter_mut();
                     for (slot, &byte) in slots.zip(&weights.bytes[tap * channels..]) {
-                        *slot |= (weights.wide(byte) as u32 & mask) << shift;
+                        *slot |= ((weights.wide(byte) - offset) as u32 & mask) << shift;
                     }
                 }
             }
         }
+        let offset_row = (offset != 0).then_some(shape.height);
+        for column in (0..shape.width).filter(|_| offset != 0) {
+            let slots =
+                &mut words[(shape.height * words_per_row + column / 4) * tap_step..][..channels];
+            cast_slice_mut::<f32, [i8; 4]>(slots)
+                .iter_mut()
+                .for_each(|quad| quad[column % 4] = offset as i8);
+        }
         let start = match filter.weights {
             Weights::Floats { bias, .. } => float_start_values(bias, channels)?,
-            Weights::Integers(weights) => weights.start_values(format, channels, |channel| {
-                weights.sum(weights.bytes[channel..].iter().step_by(channels))
-            })?,
+            Weights::Integers(weights) => {
+                weights.start_values(isa, format, channels, |channel| {
+                    weights.sum(weights.bytes[channel..].iter().step_by(channels))
+                })?
+            }
         };
         let (input, start) = (filter.weights.input(), AlignedVec::copy_of(&start)?);
         let multiplier = channels / shape.groups;
@@ -84,7 +97,14 @@ impl DepthwiseFilter {
             words,
             tap_step,
             words_per_row,
+            offset_row,
             start,
         })
     }
+}
+
+fn suit_quads(isa: Isa, weights: &IntegerWeights) -> bool {
+    // An offset doubles the products, which still beats pairs only where those are slow.
+    let takes_offset = isa.traits().is_only_for_quads() && i8::try_from(weights.offset).is_ok();
+    (weights.offset == 0 || takes_offset) && weights.suit_quads(isa)
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::kernels::product::{FloatProduct, Product, QuadProduct, WidePairProduct};
 use crate::kernels::simd::Simd;
-use crate::kernels::{Axis, Bounds, Format, Isa, dispatch};
+use crate::kernels::{Axis, Bounds, Format, Isa, dispatch, dispatch_integers};
 
 const MAX_TILE_PIXELS: usize = 4;
 
@@ -47,19 +47,31 @@ impl Line<'_> {
             assert!(row.input + x.input * channels <= self.input.len());
             assert!(row.weights + (x.taps - 1) * self.tap_step + channels <= self.weights.len());
         }
+        let output = output.as_mut_ptr();
         // SAFETY: the assertions are what `cover` asks for.
-        dispatch!(isa, simd => unsafe { self.cover_as(simd, format, output.as_mut_ptr()) });
+        unsafe {
+            match format {
+                Format::Floats => {
+                    dispatch!(isa, simd => self.cover::<_, FloatProduct>(simd, output))
+                }
+                Format::WidePairs if isa.traits().is_only_for_quads() => {
+                    dispatch!(isa, simd => self.cover_integers(simd, format, output))
+                }
+                _ => dispatch_integers!(isa, simd => self.cover_integers(simd, format, output)),
+            }
+        }
     }
 
     /// # Safety
     /// See [`cover`](Self::cover).
-    unsafe fn cover_as<S: Simd>(&self, simd: S, format: Format, output: *mut f32) {
+    unsafe fn cover_integers<S: Simd>(&self, simd: S, format: Format, output: *mut f32) {
         // SAFETY: the caller's promise.
         unsafe {
             match format {
-                Format::Floats => self.cover::<S, FloatProduct>(simd, output),
-                Format::WidePairs => self.cover::<S, WidePairProduct>(simd, output),
-                Format::Quads if const { S::TRAITS.has_quad_products } => {
+                Format::WidePairs if const { !S::TRAITS.is_only_for_quads() } => {
+                    self.cover::<S, WidePairProduct>(simd, output)
+                }
+                Format::Quads if const { S::TRAITS.prefers_quads() } => {
                     self.cover::<S, QuadProduct>(simd, output);
                 }
                 _ => unreachable!("depthwise weights are not packed as {format:?}"),

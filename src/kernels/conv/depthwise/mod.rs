@@ -63,7 +63,7 @@ impl Depthwise {
     pub fn name(&self) -> &'static str {
         match self.filter.format {
             Format::Floats => "depthwise f32",
-            Format::Quads => "depthwise u8 x i8",
+            Format::Quads => "depthwise 8-bit quads",
             _ => "depthwise i16 x i16",
         }
     }

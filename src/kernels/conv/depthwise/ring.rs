@@ -7,7 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::{Depthwise, KernelRows};
 use crate::kernels::conv::staging::PaddedInput;
-use crate::kernels::simd::{Ints, Simd, Widen};
+use crate::kernels::simd::{GROUPED_QUADS, Ints, Simd, Widen};
 use crate::kernels::{Format, with_simd};
 
 /// The staged lines that the current window covers. Padded line `n` is in slot `n % extent`.
@@ -55,8 +55,13 @@ impl<'a> Ring<'a> {
             self.stage(image, padded_line, padded_line % extent * line_words);
         }
         self.staged = (image, top..top + extent);
-        let row = |tap| depthwise.kernel_row(tap, (top + tap * y.dilation) % extent * line_words);
-        (0..y.taps).map(row).collect()
+        let mut rows = KernelRows::new();
+        for tap in 0..y.taps {
+            let input = (top + tap * y.dilation) % extent * line_words;
+            rows.push(depthwise.kernel_row(tap, input));
+            rows.extend(depthwise.filter.offset_row.map(|row| depthwise.kernel_row(row, input)));
+        }
+        rows
     }
 
     fn stage(&mut self, image: usize, line: usize, slot: usize) {
@@ -86,26 +91,23 @@ fn group_taps<S: Simd, T: Widen, const GROUP: usize>(
         (depthwise.window.x.dilation * channels, depthwise.word_step * channels);
     let (runs, run_len) =
         if depthwise.word_step == 1 { (1, positions * channels) } else { (positions, channels) };
-    let reach = run_len.next_multiple_of(S::LANES);
+    let step = if GROUP == 4 { GROUPED_QUADS } else { S::LANES };
+    let reach = run_len.next_multiple_of(step);
     assert!((runs - 1) * run_step + (GROUP - 1) * tap_step + reach <= activations.len());
-    assert!((runs - 1) * run_len + reach <= words.len());
-    let bits = 32 / GROUP as u32;
+    assert!((runs - 1) * run_len + reach <= words.len() && GROUP * size_of::<T>() == 4);
     for run in 0..runs {
-        for index in (0..reach).step_by(S::LANES) {
-            // SAFETY: the assertions cover the last vector of the last run.
+        for index in (0..reach).step_by(step) {
+            // SAFETY: the assertions cover the last step of the last run.
             unsafe {
                 let from = activations.as_ptr().add(run * run_step + index);
-                let mut word = T::read(simd, from);
-                if GROUP == 2 {
-                    word = word.and(simd.splat_int(0xffff));
+                let to = words.as_mut_ptr().add(run * run_len + index);
+                if GROUP == 4 {
+                    simd.group_quads(from.cast(), tap_step, to);
+                } else {
+                    let first = T::read(simd, from).and(simd.splat_int(0xffff));
+                    let pair = first.or(T::read(simd, from.add(tap_step)).shl(16));
+                    simd.write(to.cast(), pair.as_float_bits());
                 }
-                for tap in 1..GROUP {
-                    word = word.or(T::read(simd, from.add(tap * tap_step)).shl(tap as u32 * bits));
-                }
-                simd.write(
-                    words.as_mut_ptr().add(run * run_len + index).cast(),
-                    word.as_float_bits(),
-                );
             }
         }
     }

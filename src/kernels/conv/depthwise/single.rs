@@ -8,24 +8,42 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::DepthwiseFilter;
 use crate::kernels::conv::{InputKind, staging};
 use crate::kernels::simd::{Floats, Ints, Simd, Widen};
-use crate::kernels::{Format, Window, with_simd};
+use crate::kernels::{Format, Window, dispatch_integers, with_simd};
 
 /// The vectors of channels that are summed together.
 const VECTORS: usize = 4;
 
 pub(super) fn suits(filter: &DepthwiseFilter, window: &Window) -> bool {
-    window.is_whole_input() && filter.multiplier == 1 && filter.start.len() >= filter.isa.lanes()
+    window.is_whole_input()
+        && filter.multiplier == 1
+        && filter.offset_row.is_none()
+        && filter.start.len() >= filter.isa.lanes()
 }
 
 /// Writes each channel's sum.
 pub(super) fn sum(filter: &DepthwiseFilter, window: &Window, input: &[u8], sums: &mut [i32]) {
     let (taps, sums) = ([window.y.taps, window.x.taps], cast_slice_mut(sums));
-    with_simd!(filter.isa, simd => match (filter.input, filter.format) {
-        (_, Format::Quads) => sum_words::<_, u8, 4>(simd, filter, taps, input, sums),
-        (InputKind::I8, _) => sum_words::<_, i8, 2>(simd, filter, taps, cast_slice(input), sums),
-        (InputKind::U8, _) => sum_words::<_, u8, 2>(simd, filter, taps, input, sums),
+    if filter.format == Format::Quads {
+        return dispatch_integers!(filter.isa, simd => sum_quads(simd, filter, taps, input, sums));
+    }
+    with_simd!(filter.isa, simd => match filter.input {
+        InputKind::I8 => sum_words::<_, i8, 2>(simd, filter, taps, cast_slice(input), sums),
+        InputKind::U8 => sum_words::<_, u8, 2>(simd, filter, taps, input, sums),
         _ => sum_words::<_, i16, 2>(simd, filter, taps, cast_slice(input), sums),
     });
+}
+
+fn sum_quads<S: Simd>(
+    simd: S,
+    filter: &DepthwiseFilter,
+    taps: [usize; 2],
+    input: &[u8],
+    sums: &mut [f32],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || sum_words::<_, u8, 4>(simd, filter, taps, input, sums),
+    );
 }
 
 #[inline(always)]
@@ -43,7 +61,7 @@ fn sum_words<S: Simd, T: Widen, const GROUP: usize>(
         input.len() == rows * taps * channels && (S::LANES..=filter.tap_step).contains(&channels)
     );
     assert!(filter.words.len() == rows * taps.div_ceil(GROUP) * filter.tap_step);
-    let flip = staging::offset(filter.input, filter.format) as u8;
+    let flip = staging::offset(filter.isa, filter.input, filter.format) as u8;
     let (bits, flips) = (32 / GROUP as u32, simd.splat_int(i32::from_ne_bytes([flip; 4])));
     for first_channel in (0..channels).step_by(VECTORS * S::LANES) {
         // The last vectors overlap the ones before them, which is cheaper than masking.

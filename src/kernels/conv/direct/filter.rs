@@ -7,6 +7,7 @@ use crate::kernels::conv::{
     Filter, FilterShape, InputKind, IntegerWeights, Weights, ZeroPoints, staging,
 };
 use crate::kernels::matmul::{self, Layout, PackedMatrices};
+use crate::kernels::simd::QuadProducts;
 use crate::kernels::{Format, Isa, Window, with_simd};
 use crate::tensor::zeroed_vec;
 
@@ -52,7 +53,8 @@ impl DirectFilter {
             Weights::Integers(weights) => {
                 let format = integer_format(isa, &shape, &weights, window.output_pixels());
                 let segment_len = segment_taps * shape.depth;
-                let depth = per_output / segment_len * segment_len.div_ceil(format.group());
+                let depth = per_output / segment_len
+                    * (segment_len.next_multiple_of(format.step()) / format.group());
                 let layout = Layout { isa, format, columns, depth };
                 let column = |output: usize| &weights.bytes[output * per_output..][..per_output];
                 let matrices = pack_integers(layout, shape.groups, segment_len, &weights, column)?;
@@ -66,7 +68,11 @@ impl DirectFilter {
                 }
                 zero_points = weights.zero_points;
                 if format != Format::SmallQuads {
-                    (matrices, weights.start_values(format, shape.outputs, weight_sum)?, correction)
+                    (
+                        matrices,
+                        weights.start_values(isa, format, shape.outputs, weight_sum)?,
+                        correction,
+                    )
                 } else {
                     weight_sums = zeroed_vec(shape.outputs)?;
                     weight_sums
@@ -74,9 +80,10 @@ impl DirectFilter {
                         .enumerate()
                         .for_each(|(output, sum)| *sum = weight_sum(output));
                     let starts = |weights: IntegerWeights| {
-                        weights.start_values(format, shape.outputs, |output| weight_sums[output])
+                        weights
+                            .start_values(isa, format, shape.outputs, |output| weight_sums[output])
                     };
-                    small_start = starts(less_base(weights))?;
+                    small_start = starts(less_base(isa, weights))?;
                     (matrices, starts(weights)?, correction)
                 }
             }
@@ -107,7 +114,7 @@ impl DirectFilter {
         let Layout { format, depth, .. } = self.matrices.layout;
         let has_gaps = depth != self.shape.per_output().div_ceil(format.group())
             || (self.segment_taps * self.shape.depth < self.shape.per_output()
-                && !(self.segment_taps * self.shape.depth).is_multiple_of(format.group()));
+                && !(self.segment_taps * self.shape.depth).is_multiple_of(format.step()));
         self.shape.groups == 1
             && self.correction.is_none()
             && format != Format::SmallQuads
@@ -116,12 +123,12 @@ impl DirectFilter {
 }
 
 /// The same layer, for inputs from which a fixed base has been taken.
-fn less_base(weights: IntegerWeights) -> IntegerWeights {
+fn less_base(isa: Isa, weights: IntegerWeights) -> IntegerWeights {
     if weights.zero_points != ZeroPoints::Fixed {
         return weights;
     }
     let zero_point = weights.input_zero_point;
-    let base = small::base(zero_point + staging::offset(weights.input, Format::SmallQuads));
+    let base = small::base(zero_point + staging::offset(isa, weights.input, Format::SmallQuads));
     IntegerWeights { input_zero_point: zero_point - i32::from(base), ..weights }
 }
 
@@ -132,10 +139,16 @@ pub(in crate::kernels::conv) fn integer_format(
     pixels: usize,
 ) -> Format {
     let has_bytes = weights.input != InputKind::I16;
-    if has_bytes && isa.traits().has_quad_products {
-        Format::Quads
+    if weights.suit_quads(isa) {
+        // Octets multiply two rows at once, and their padding would outweigh that in short runs.
+        let has_long_runs = shape.depth.is_multiple_of(8) || shape.depth >= 32;
+        if isa.has_octet_products() && pixels > 1 && has_long_runs {
+            Format::Octets
+        } else {
+            Format::Quads
+        }
     } else if has_bytes
-        && isa.traits().has_small_quad_products
+        && isa.traits().quads == QuadProducts::Small
         && suits_small_quads(shape, weights, pixels)
     {
         Format::SmallQuads
@@ -180,7 +193,7 @@ fn pack_integers<'a>(
             slots.iter_mut().zip(bytes).for_each(|(slot, &byte)| *slot = f(byte));
         }
     }
-    let (padded, weights) = (segment_len.next_multiple_of(layout.format.group()), *weights);
+    let (padded, weights) = (segment_len.next_multiple_of(layout.format.step()), *weights);
     if layout.format == Format::WidePairs {
         PackedMatrices::from_columns(layout, groups, |output, slots| {
             convert(column(output), slots, segment_len, padded, |byte| weights.wide(byte));

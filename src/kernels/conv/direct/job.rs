@@ -129,7 +129,9 @@ impl Job<'_> {
     /// What is taken off the inputs of one of a region's pixels.
     fn base(&self, region: &Region, pixel: usize) -> u8 {
         let zero_point = (self.input.input.zero_point)(region.columns.start + pixel);
-        small::base(zero_point + staging::offset(self.input.kind, Format::SmallQuads))
+        small::base(
+            zero_point + staging::offset(self.input.isa, self.input.kind, Format::SmallQuads),
+        )
     }
 
     /// Stages small quads and lists their excess, unless there is too much of that.
@@ -144,7 +146,7 @@ impl Job<'_> {
         let mut limiter = Limiter { isa, window, region, channels, flip: 0, slots, count: 0 };
         let len = window.x.span(region.columns.len()) * channels;
         if window.y.is_pointwise() && window.x.is_pointwise() {
-            limiter.flip = staging::offset(kind, Format::SmallQuads) as u8;
+            limiter.flip = staging::offset(isa, kind, Format::SmallQuads) as u8;
             let per_base =
                 if self.filter.zero_points == ZeroPoints::Fixed { len } else { channels };
             let runs = input.bytes[region.columns.start * channels..][..len].chunks(per_base);

@@ -78,8 +78,9 @@ impl Direct {
             Format::Floats => "gemm f32",
             Format::WidePairs => "gemm i16 x i16",
             Format::BytePairs => "gemm i16 x i8",
-            Format::Quads => "gemm u8 x i8",
-            Format::SmallQuads => "gemm small u8 x i8",
+            Format::Quads => "gemm 8-bit quads",
+            Format::Octets => "gemm 8-bit octets",
+            Format::SmallQuads => "gemm small 8-bit quads",
         }
     }
 

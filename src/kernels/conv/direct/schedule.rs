@@ -50,8 +50,8 @@ impl Schedule {
         let ((lines, columns), pixel_bytes) = (partition.largest(), filter.staged_pixel_bytes());
         let staged = Addressing::new(filter, window, window.x.span(columns) * pixel_bytes);
         let in_place = Addressing::new(filter, window, window.x.input * pixel_bytes);
-        // A segment's last word may reach past the data, where its weights are zero.
-        let staged_bytes = (window.y.span(lines) * staged.line_bytes + 4).next_multiple_of(64);
+        // A segment's last words may reach past the data, where their weights are zero.
+        let staged_bytes = (window.y.span(lines) * staged.line_bytes + 8).next_multiple_of(64);
         let (is_float, rows) = (layout.format == Format::Floats, lines * columns);
         let never_stages =
             is_float && [window.y, window.x].iter().all(|axis| is_inside(axis, 0..axis.output));

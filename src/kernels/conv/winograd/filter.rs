@@ -8,7 +8,7 @@ use crate::kernels::conv::direct::integer_format;
 use crate::kernels::conv::filter::float_start_values;
 use crate::kernels::conv::{Filter, FilterShape, InputKind, Weights};
 use crate::kernels::matmul::{self, Layout, PackedMatrices};
-use crate::kernels::simd::{Floats, Ints, MAX_LANES, Simd};
+use crate::kernels::simd::{Floats, Ints, MAX_LANES, QuadProducts, Simd};
 use crate::kernels::{Format, Isa, Window, with_simd};
 use crate::tensor::{AlignedBytes, zeroed_vec};
 
@@ -47,7 +47,8 @@ impl WinogradFilter {
             [window.y, window.x].iter().all(|a| (a.taps, a.stride, a.dilation) == (3, 1, 1));
         let format = format_of(filter);
         // Byte products four at a time are as fast as Winograd's on 16-bit values.
-        let has_faster_direct = format != Format::Floats && isa.traits().has_quad_products;
+        let has_faster_direct =
+            format != Format::Floats && isa.traits().quads == QuadProducts::Fused;
         if !is_plain || groups > 1 || outputs.min(depth) < MAX_LANES || has_faster_direct {
             return None;
         }
@@ -110,7 +111,7 @@ impl WinogradFilter {
         }
         let start = match filter.weights {
             Weights::Floats { bias, .. } => float_start_values(bias, outputs)?,
-            Weights::Integers(weights) => weights.start_values(format, outputs, |output| {
+            Weights::Integers(weights) => weights.start_values(isa, format, outputs, |output| {
                 weights.sum(&weights.bytes[output * per_output..][..per_output])
             })?,
         };

@@ -1,31 +1,30 @@
 #!/usr/bin/env bash
-# Runs the crate's unit tests on an emulated Tiger Lake, so that the AVX-512 kernels are tested on
-# a CPU without them. QEMU cannot emulate AVX-512, so this boots Linux in Bochs, from a disc
+# Runs the crate's unit tests on an emulated Sapphire Rapids, so that the AVX-512 and AVX-VNNI kernels
+# are tested on a CPU without them. QEMU emulates neither, so this boots Linux in Bochs, from a disc
 # that holds a static test binary.
 #
-# Usage: scripts/test-avx512.sh [FILTER...]    runs the tests whose names hold a FILTER, or all
+# Usage: scripts/test-bochs.sh [FILTER...]    runs the tests whose names hold a FILTER, or all
 #
-# Needs Debian 12 on x86-64 with current package lists, and installs Bochs if it is missing.
+# Needs Debian 12 on x86-64 with current package lists, and installs its tools if they are missing.
 # TIME_LIMIT is the most seconds that the emulation may take.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source scripts/emulation.sh
 
-readonly WORK=$PWD/.tools/avx512
+readonly WORK=$PWD/.tools/bochs
+readonly BOCHS=$WORK/emulator
 readonly TIME_LIMIT=${TIME_LIMIT:-1800}
-readonly TARGET=x86_64-unknown-linux-gnu
-# This test prints the kernel sets that the CPU has.
-readonly WITNESS=kernels::isa::tests::names_parse_back
 
-fail() {
-  echo "$*" >&2
-  exit 1
-}
-
-install_tools() {
-  local packages=(bochs bochs-term bochsbios vgabios genisoimage cpio)
-  dpkg --status "${packages[@]}" &>/dev/null && return
-  ((EUID == 0)) || fail "Install these first: apt-get install ${packages[*]}"
-  apt-get install --yes --no-install-recommends "${packages[@]}"
+# AVX-VNNI needs Bochs 3, so this unpacks that of Debian 13, from the mirror that apt already uses.
+fetch_bochs() {
+  [[ -x $BOCHS/usr/bin/bochs-bin ]] && return
+  local mirror
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  rm -rf "$BOCHS"
+  mkdir -p "$WORK"
+  mmdebstrap --quiet --variant=extract --include=base-files,bochs,bochs-term,bochsbios,vgabios \
+    trixie "$BOCHS" "$mirror"
 }
 
 # Unpacks Linux and its boot loader, without installing them.
@@ -46,12 +45,10 @@ fetch_boot_files() (
 
 # Prints the path of a static test binary. Level 1 builds quickly, yet spares the emulator the
 # calls of an unoptimized build. Debug assertions stay on.
-build_tests() {
+build_static_tests() {
   CARGO_PROFILE_TEST_OPT_LEVEL=1 CARGO_PROFILE_TEST_DEBUG=0 CARGO_INCREMENTAL=0 \
     RUSTFLAGS=-Ctarget-feature=+crt-static \
-    cargo test --lib --no-run --target "$TARGET" --target-dir "$WORK/target" \
-    --message-format json-render-diagnostics |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+    build_tests --target x86_64-unknown-linux-gnu --target-dir "$WORK/target"
 }
 
 # Builds the program that Linux starts. Were that the tests, Linux would panic when they end, and
@@ -89,9 +86,11 @@ make_disc() (
 # Leaves what the tests print in serial.txt.
 emulate() {
   cd "$WORK"
-  cat >bochsrc <<'SETTINGS'
+  cat >bochsrc <<SETTINGS
 megs: 1024
-cpu: model=tigerlake, ips=100000000
+cpu: model=sapphire_rapids, ips=100000000
+romimage: file=$BOCHS/usr/share/bochs/BIOS-bochs-legacy
+vgaromimage: file=/usr/share/bochs/VGABIOS-lgpl-latest
 ata0-master: type=cdrom, path=disc.iso, status=inserted
 boot: cdrom
 com1: enabled=1, mode=file, dev=serial.txt
@@ -100,9 +99,11 @@ sound: driver=dummy
 speaker: enabled=0
 log: bochs.log
 SETTINGS
-  echo continue >debugger-commands
+  local libraries=$BOCHS/usr/lib/x86_64-linux-gnu
   : >serial.txt
-  TERM=xterm bochs -q -f bochsrc -rc debugger-commands </dev/null &>screen.txt &
+  TERM=xterm LTDL_LIBRARY_PATH=$libraries/bochs/plugins BXSHARE=$BOCHS/usr/share/bochs \
+    "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries:$libraries/pulseaudio" \
+    "$BOCHS/usr/bin/bochs-bin" -q -f bochsrc </dev/null &>screen.txt &
   bochs_pid=$!
   disown
   # Bochs never exits by itself.
@@ -117,13 +118,14 @@ SETTINGS
 
 report() {
   tr -d '\r' <"$WORK/serial.txt" | sed -z 's/comparing [a-z0-9]* with the reference\n//g'
-  grep -q 'Kernel sets: .*avx512' "$WORK/serial.txt" || fail "The avx512 kernels did not run."
+  grep -q 'Kernel sets: .*avxvnni.*avx512' "$WORK/serial.txt" || fail "A kernel set did not run."
   grep -q '^exit status: 0\.' "$WORK/serial.txt" || fail "The tests failed."
 }
 
-install_tools
+install_packages bochsbios vgabios genisoimage cpio mmdebstrap
+fetch_bochs
 fetch_boot_files
-binary=$(build_tests)
+binary=$(build_static_tests)
 make_disc "$binary" "$@"
 echo "Starting Bochs. To follow it: tail -f $WORK/serial.txt"
 emulate

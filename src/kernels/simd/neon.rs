@@ -1,0 +1,412 @@
+//! NEON on AArch64: four lanes, thirty-two registers.
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each block is sound for the same two reasons: a `Neon` or a vector proves that the \
+              CPU has the instruction, and `Simd` states what callers promise about pointers"
+)]
+
+use std::arch::aarch64::*;
+use std::arch::{asm, is_aarch64_feature_detected};
+
+use super::{Floats, Ints, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics};
+
+/// With `DOT`, the CPU also has `sdot`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Neon<const DOT: bool = false>(());
+
+/// The proof that the CPU has `smmla` as well as `sdot`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct I8mm {
+    pub dot: Neon<true>,
+    proof: (),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct F32x4<const DOT: bool>(float32x4_t);
+
+#[derive(Clone, Copy)]
+pub(crate) struct I32x4<const DOT: bool>(int32x4_t);
+
+impl Neon {
+    /// NEON itself is part of every target that this is compiled for.
+    pub const PLAIN: Self = Self(());
+}
+
+impl Neon<true> {
+    pub fn detect() -> Option<Self> {
+        is_aarch64_feature_detected!("dotprod").then_some(Self(()))
+    }
+}
+
+impl I8mm {
+    pub fn detect() -> Option<Self> {
+        Neon::detect()
+            .filter(|_| is_aarch64_feature_detected!("i8mm"))
+            .map(|dot| Self { dot, proof: () })
+    }
+
+    /// Like [`Simd::vectorize`].
+    #[inline(always)]
+    pub fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "dotprod,i8mm")]
+        fn enabled<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        unsafe { enabled(work) }
+    }
+
+    /// Adds the products of two rows and two columns of eight `i8`s, a row's sums side by side.
+    #[inline(always)]
+    pub fn add_products(self, sums: int32x4_t, rows: int8x16_t, columns: int8x16_t) -> int32x4_t {
+        // In assembly, like `sdot`, because the intrinsic is not stable.
+        #[inline]
+        #[target_feature(enable = "i8mm")]
+        fn smmla(mut sums: int32x4_t, rows: int8x16_t, columns: int8x16_t) -> int32x4_t {
+            unsafe {
+                asm!(
+                    "smmla {:v}.4s, {:v}.16b, {:v}.16b",
+                    inout(vreg) sums, in(vreg) rows, in(vreg) columns,
+                    options(nomem, nostack, preserves_flags),
+                );
+            }
+            sums
+        }
+        unsafe { smmla(sums, rows, columns) }
+    }
+}
+
+impl<const DOT: bool> Simd for Neon<DOT> {
+    const TRAITS: Traits = Traits {
+        name: if DOT { "dotprod" } else { "neon" },
+        lanes: 4,
+        registers: 32,
+        has_fused_pairs: false,
+        quads: if DOT { QuadProducts::Fused } else { QuadProducts::Widening },
+        has_signed_quads: true,
+        // The small cores load only half a vector in a cycle.
+        skipping_cost: 18,
+    };
+
+    type F32 = F32x4<DOT>;
+    type I32 = I32x4<DOT>;
+
+    #[inline(always)]
+    fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "dotprod")]
+        fn with_dot<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // Out of line like the other sets', so that an inner loop has the registers to itself.
+        #[inline(never)]
+        fn plain<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        if DOT { unsafe { with_dot(work) } } else { plain(work) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x4<DOT> {
+        F32x4(unsafe { vdupq_n_f32(value) })
+    }
+
+    /// Hiding the load makes the products take the factor from its lane. A broadcasting load would
+    /// occupy an arithmetic pipe.
+    #[inline(always)]
+    fn splat_factor(self, mut value: f32) -> F32x4<DOT> {
+        unsafe { asm!("/* {:s} */", inout(vreg) value, options(nomem, nostack, preserves_flags)) };
+        self.splat(value)
+    }
+
+    /// Keeps a tile's rows in order, or the compiler starts more than it has registers for. `sdot`
+    /// does that by itself, and needs the word where it was loaded.
+    #[inline(always)]
+    fn settle(self, F32x4(mut values): F32x4<DOT>) -> F32x4<DOT> {
+        if !DOT {
+            unsafe {
+                asm!("/* {:v} */", inout(vreg) values, options(nomem, nostack, preserves_flags))
+            };
+        }
+        F32x4(values)
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> I32x4<DOT> {
+        I32x4(unsafe { vdupq_n_s32(value) })
+    }
+
+    /// A lookup takes 64 entries, and leaves a byte alone if its index is past them.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], mut bytes: [u8; 64]) -> [u8; 64] {
+        for quarter in bytes.as_chunks_mut::<16>().0 {
+            unsafe {
+                let (mut index, mut found) = (vld1q_u8(quarter.as_ptr()), vdupq_n_u8(0));
+                for entries in table.as_chunks::<64>().0 {
+                    found = vqtbx4q_u8(found, vld1q_u8_x4(entries.as_ptr()), index);
+                    index = vsubq_u8(index, vdupq_n_u8(64));
+                }
+                vst1q_u8(quarter.as_mut_ptr(), found);
+            }
+        }
+        bytes
+    }
+
+    #[inline(always)]
+    unsafe fn read(self, from: *const f32) -> F32x4<DOT> {
+        F32x4(unsafe { from.cast::<float32x4_t>().read_unaligned() })
+    }
+
+    #[inline(always)]
+    unsafe fn read_first(self, from: *const f32, count: usize) -> F32x4<DOT> {
+        let lane =
+            |index| if index < count { unsafe { from.add(index).read_unaligned() } } else { 0.0 };
+        unsafe { self.read([lane(0), lane(1), lane(2), 0.0].as_ptr()) }
+    }
+
+    #[inline(always)]
+    unsafe fn read_i8(self, from: *const i8) -> I32x4<DOT> {
+        unsafe {
+            let bytes = vreinterpret_s8_s32(vdup_n_s32(from.cast::<i32>().read_unaligned()));
+            I32x4(vmovl_s16(vget_low_s16(vmovl_s8(bytes))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_u8(self, from: *const u8) -> I32x4<DOT> {
+        unsafe {
+            let bytes = vreinterpret_u8_u32(vdup_n_u32(from.cast::<u32>().read_unaligned()));
+            I32x4(vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(bytes)))))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read_i16(self, from: *const i16) -> I32x4<DOT> {
+        I32x4(unsafe { vmovl_s16(from.cast::<int16x4_t>().read_unaligned()) })
+    }
+
+    #[inline(always)]
+    unsafe fn read_i8_pairs(self, from: *const i8) -> I32x4<DOT> {
+        I32x4(unsafe { vreinterpretq_s32_s16(vmovl_s8(vld1_s8(from))) })
+    }
+
+    #[inline(always)]
+    unsafe fn read_nibbles(self, from: *const u8) -> I32x4<DOT> {
+        unsafe {
+            let bytes = vld1_u8(from);
+            let nibbles = vcombine_u8(vand_u8(bytes, vdup_n_u8(0x0f)), vshr_n_u8::<4>(bytes));
+            I32x4(vreinterpretq_s32_u8(nibbles))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write(self, to: *mut f32, values: F32x4<DOT>) {
+        unsafe { to.cast::<float32x4_t>().write_unaligned(values.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_first(self, mut to: *mut f32, values: F32x4<DOT>, count: usize) {
+        unsafe {
+            let mut rest = vget_low_f32(values.0);
+            if count & 2 != 0 {
+                to.cast::<float32x2_t>().write_unaligned(rest);
+                (to, rest) = (to.add(2), vget_high_f32(values.0));
+            }
+            if count & 1 != 0 {
+                to.write_unaligned(vget_lane_f32::<0>(rest));
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_i16(self, to: *mut i16, values: I32x4<DOT>) {
+        unsafe { to.cast::<int16x4_t>().write_unaligned(vqmovn_s32(values.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_narrowed(
+        self,
+        to: *mut u8,
+        [a, b, c, d]: [Self::I32; 4],
+        narrowing: Narrowing,
+    ) {
+        unsafe {
+            let zero_point = vdupq_n_s16(narrowing.zero_point.into());
+            let first = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a.0), b.0), zero_point);
+            let second = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c.0), d.0), zero_point);
+            let bytes = vqmovn_high_s16(vqmovn_s16(first), second);
+            let bytes = vmaxq_s8(bytes, vdupq_n_s8(narrowing.lowest));
+            vst1q_s8(to.cast(), veorq_s8(bytes, vdupq_n_s8(narrowing.flip as i8)));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn group_quads(self, from: *const u8, step: usize, to: *mut i32) {
+        unsafe {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|index| vld1q_u8(from.add(index * step)));
+            vst4q_u8(to.cast(), uint8x16x4_t(a, b, c, d));
+        }
+    }
+}
+
+impl<const DOT: bool> Floats<Neon<DOT>> for F32x4<DOT> {
+    binary_intrinsics! {
+        add => vaddq_f32,
+        sub => vsubq_f32,
+        mul => vmulq_f32,
+        div => vdivq_f32,
+        at_least => vmaxq_f32,
+        at_most => vminq_f32,
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(unsafe { vfmaq_f32(addend.0, self.0, factor.0) })
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        self.if_less(other, self, other)
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        other.if_less(self, self, other)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(unsafe { vsqrtq_f32(self.0) })
+    }
+
+    #[inline(always)]
+    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+        Self(unsafe { vbslq_f32(vcltq_f32(self.0, other.0), then.0, otherwise.0) })
+    }
+
+    #[inline(always)]
+    fn round(self) -> I32x4<DOT> {
+        I32x4(unsafe { vcvtnq_s32_f32(self.0) })
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> I32x4<DOT> {
+        I32x4(unsafe { vreinterpretq_s32_f32(self.0) })
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f32 {
+        unsafe { vaddvq_f32(self.0) }
+    }
+
+    #[inline(always)]
+    fn largest(self) -> f32 {
+        unsafe { vmaxvq_f32(self.0) }
+    }
+
+    #[inline(always)]
+    fn non_zero_lanes(self) -> u32 {
+        unsafe { vaddvq_u32(vbicq_u32(vld1q_u32([1, 2, 4, 8].as_ptr()), vceqzq_f32(self.0))) }
+    }
+}
+
+impl<const DOT: bool> Ints<Neon<DOT>> for I32x4<DOT> {
+    binary_intrinsics! {
+        add => vaddq_s32,
+        sub => vsubq_s32,
+        mul => vmulq_s32,
+        min => vminq_s32,
+        and => vandq_s32,
+        or => vorrq_s32,
+        xor => veorq_s32,
+    }
+
+    #[inline(always)]
+    fn shl(self, bits: u32) -> Self {
+        Self(unsafe { vshlq_s32(self.0, vdupq_n_s32(bits as i32)) })
+    }
+
+    #[inline(always)]
+    fn shr(self, bits: u32) -> Self {
+        Self(unsafe { vshlq_s32(self.0, vdupq_n_s32(-(bits as i32))) })
+    }
+
+    #[inline(always)]
+    fn to_float(self) -> F32x4<DOT> {
+        F32x4(unsafe { vcvtq_f32_s32(self.0) })
+    }
+
+    #[inline(always)]
+    fn as_float_bits(self) -> F32x4<DOT> {
+        F32x4(unsafe { vreinterpretq_f32_s32(self.0) })
+    }
+
+    /// Splitting the pairs is shared by all products of the same vector.
+    #[inline(always)]
+    fn add_pair_products(self, a: Self, b: Self) -> Self {
+        let (a, b) = (a.split_pairs(), b.split_pairs());
+        Self(unsafe { vmlal_high_s16(vmlal_s16(self.0, vget_low_s16(a), vget_low_s16(b)), a, b) })
+    }
+
+    #[inline(always)]
+    fn add_pair_products_of_factor(self, factor: Self, weights: Self) -> Self {
+        unsafe {
+            let (pair, weights) = (vreinterpretq_s16_s32(factor.0), weights.split_pairs());
+            let sum = vmlal_laneq_s16::<0>(self.0, vget_low_s16(weights), pair);
+            Self(vmlal_high_laneq_s16::<1>(sum, weights, pair))
+        }
+    }
+
+    #[inline(always)]
+    fn add_quad_products(self, inputs: Self, weights: Self) -> Self {
+        #[inline]
+        #[target_feature(enable = "dotprod")]
+        fn sdot(mut sums: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
+            unsafe {
+                asm!(
+                    "sdot {:v}.4s, {:v}.16b, {:v}.16b",
+                    inout(vreg) sums, in(vreg) a, in(vreg) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            sums
+        }
+        unsafe {
+            if DOT {
+                return Self(sdot(self.0, inputs.0, weights.0));
+            }
+            let (a, b) = (vreinterpretq_s8_s32(inputs.0), vreinterpretq_s8_s32(weights.0));
+            let pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
+            Self(vpadalq_s16(self.0, pairs))
+        }
+    }
+
+    #[inline(always)]
+    fn add_quad_products_of_factor(self, factor: Self, weights: Self) -> Self {
+        #[inline]
+        #[target_feature(enable = "dotprod")]
+        fn sdot(mut sums: int32x4_t, weights: int32x4_t, quad: f32) -> int32x4_t {
+            unsafe {
+                asm!(
+                    "sdot {:v}.4s, {:v}.16b, {:v}.4b[0]",
+                    inout(vreg) sums, in(vreg) weights, in(vreg) quad,
+                    options(nomem, nostack, preserves_flags),
+                );
+            }
+            sums
+        }
+        if !DOT {
+            return self.add_quad_products(factor, weights);
+        }
+        Self(unsafe { sdot(self.0, weights.0, vgetq_lane_f32::<0>(factor.as_float_bits().0)) })
+    }
+}
+
+impl<const DOT: bool> I32x4<DOT> {
+    /// The first `i16` of each lane, then the second of each.
+    #[inline(always)]
+    fn split_pairs(self) -> int16x8_t {
+        const ORDER: [u8; 16] = [0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15];
+        unsafe {
+            vreinterpretq_s16_u8(vqtbl1q_u8(vreinterpretq_u8_s32(self.0), vld1q_u8(ORDER.as_ptr())))
+        }
+    }
+}

@@ -1,6 +1,7 @@
 package dev.ferrolite.graph;
 
 import static com.google.common.truth.Truth.assertThat;
+import static dev.ferrolite.testing.Checks.assertPageShows;
 import static org.tensorflow.lite.DataType.FLOAT32;
 
 import dev.ferrolite.testing.GraphBuilder;
@@ -11,17 +12,14 @@ import dev.ferrolite.testing.TensorBuilder;
 import java.io.File;
 import java.io.IOException;
 import java.nio.FloatBuffer;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.regex.Pattern;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -78,15 +76,7 @@ class RecipesTest {
 
   @Test
   void thePageShowsThisCode() throws IOException {
-    String source = withoutIndentation(Files.readString(SOURCE));
-    List<String> recipes =
-        Pattern.compile("(?s)```java\\R(.*?)```")
-            .matcher(Files.readString(PAGE))
-            .results()
-            .map(block -> block.group(1))
-            .toList();
-    assertThat(recipes).isNotEmpty();
-    recipes.forEach(recipe -> assertThat(source).contains(withoutIndentation(recipe)));
+    assertPageShows(PAGE, SOURCE);
   }
 
   @Test
@@ -119,9 +109,5 @@ class RecipesTest {
     try (Graph dense = Graph.load(builder.model().build())) {
       assertThat(floatWeights(dense.operation("y"))).isEqualTo(new float[] {1, 2});
     }
-  }
-
-  private static String withoutIndentation(String code) {
-    return code.replaceAll("\\s+", " ");
   }
 }

@@ -3,7 +3,12 @@ package dev.ferrolite.testing;
 import static com.google.common.truth.Truth.assertThat;
 import static org.junit.jupiter.api.Assertions.assertThrowsExactly;
 
+import java.io.IOException;
 import java.lang.ref.Reference;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.function.Executable;
 
 /** Assertions that the tests share. */
@@ -28,11 +33,31 @@ public final class Checks {
     assertFails(IllegalStateException.class, call, fragments);
   }
 
+  /** Checks that a page has Java blocks, and that each is part of a source that is compiled. */
+  public static void assertPageShows(Path page, Path... sources) throws IOException {
+    StringBuilder code = new StringBuilder();
+    for (Path source : sources) {
+      code.append(withoutIndentation(Files.readString(source)));
+    }
+    List<String> blocks =
+        Pattern.compile("(?s)```java\\R(.*?)```")
+            .matcher(Files.readString(page))
+            .results()
+            .map(block -> block.group(1))
+            .toList();
+    assertThat(blocks).isNotEmpty();
+    blocks.forEach(block -> assertThat(code.toString()).contains(withoutIndentation(block)));
+  }
+
   /** Collects garbage until the referent is gone. If it leaks, the test's timeout ends the wait. */
   public static void awaitCollection(Reference<?> reference) throws InterruptedException {
     while (!reference.refersTo(null)) {
       System.gc();
       Thread.sleep(1);
     }
+  }
+
+  private static String withoutIndentation(String code) {
+    return code.replaceAll("\\s+", " ");
   }
 }

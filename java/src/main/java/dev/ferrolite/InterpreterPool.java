@@ -90,8 +90,7 @@ public final class InterpreterPool implements AutoCloseable {
     this.size = size;
     permits = new Semaphore(size, true);
     options = requested == null ? new Interpreter.Options() : new Interpreter.Options(requested);
-    // As a factory's delegate it would be closed with the first interpreter, and as a plain one it
-    // needs this runtime, which is the only one that the Interpreter class uses anyway.
+    // The Interpreter class always uses this runtime, but with another named it refuses delegates.
     options.setRuntime(Interpreter.Options.TfLiteRuntime.FROM_APPLICATION_ONLY).addDelegate(model);
     boolean constructed = false;
     try {

@@ -10,7 +10,7 @@ ARGS ?= classify
 BENCH_VENV := .tools/bench-venv
 CARGO_FUZZ := .tools/cargo-fuzz/bin/cargo-fuzz
 
-.PHONY: run test jar format bench fuzz fuzz-seeds soak
+.PHONY: run test jar format api bench fuzz fuzz-seeds soak
 
 run: $(INSTALL_GRADLE)
 	@$(GRADLE) $(GRADLE_FLAGS) --quiet :cli:installDist >&2
@@ -24,6 +24,9 @@ jar: $(INSTALL_GRADLE)
 
 format: $(INSTALL_GRADLE)
 	$(GRADLE) $(GRADLE_FLAGS) format
+
+api: $(INSTALL_GRADLE)
+	$(GRADLE) $(GRADLE_FLAGS) :updateApi
 
 bench: $(INSTALL_GRADLE) $(BENCH_VENV)/installed
 	@$(GRADLE) $(GRADLE_FLAGS) --quiet :benchmarks:installDist >&2
@@ -51,3 +54,5 @@ $(BENCH_VENV)/installed: tools/bench/requirements.txt
 $(LOCAL_GRADLE):
 	@micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/gradle-$(GRADLE_VERSION)" \
 		--channel conda-forge --no-deps gradle=$(GRADLE_VERSION) >&2
+
+include tools/dist/dist.mk

@@ -8,14 +8,13 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use ferrolite::{Interpreter, Kernels, Model, ModelBytes, ModelFile, StepProfile};
+use ferrolite::{Interpreter, Model, StepProfile};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
     let path = args.next().ok_or("usage: profile MODEL [THREADS [INPUT_FILE...]]")?;
     let threads = args.next().map_or(Ok(1), |threads| threads.parse())?;
-    let file = ModelFile::parse(ModelBytes::map_file(path.as_ref())?)?;
-    let model = Model::new(file, Kernels::best())?;
+    let model = Model::open(path)?;
     let mut interpreter = Interpreter::new(&model, threads)?;
     for (position, input) in args.enumerate() {
         interpreter.set_input_bytes(0, position, &std::fs::read(input)?)?;

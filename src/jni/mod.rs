@@ -11,11 +11,15 @@ mod fields;
 mod graph;
 mod handles;
 mod interpreter;
+#[cfg(not(target_os = "android"))]
+mod java_log;
 mod library;
 mod model;
 mod model_file;
 mod pixels;
 mod profile;
+#[cfg(not(target_os = "android"))]
+mod relocation;
 mod tensor_value;
 mod transfers;
 mod value;

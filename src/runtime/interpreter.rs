@@ -13,7 +13,7 @@ use super::subgraph::Subgraph;
 use crate::error::{ensure, invalid};
 use crate::graph::{Node, TensorId};
 use crate::kernels::{Workspace, with_denormals_flushed};
-use crate::tensor::{Shape, TensorView};
+use crate::tensor::{Element, Shape, TensorView};
 use crate::{NodeLabel, Result};
 
 /// Runs a [`Model`]. It adds only tensors and state to the model's shared weights.
@@ -136,6 +136,21 @@ impl Interpreter {
     pub fn input_bytes_mut(&mut self, subgraph: usize, position: usize) -> Result<&mut [u8]> {
         let (subgraph, input) = self.input_mut(subgraph, position)?;
         subgraph.input_bytes_mut(input)
+    }
+
+    /// Copies the elements of an allocated input, which must have their type and number.
+    pub fn set_input<T: Element>(
+        &mut self,
+        subgraph: usize,
+        position: usize,
+        elements: &[T],
+    ) -> Result<()> {
+        let (subgraph, input) = self.input_mut(subgraph, position)?;
+        let info = &subgraph.graph().tensors()[input];
+        if info.element_type != T::TYPE {
+            return Err(info.wrong_type(&[T::TYPE]));
+        }
+        subgraph.set_input_bytes(input, bytemuck::cast_slice(elements))
     }
 
     /// Copies an input's whole contents. Strings are serialized as in [`crate::tensor::strings`],

@@ -1,6 +1,7 @@
 //! A loaded model: checked, optimized, and shared by its interpreters.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::support;
@@ -8,7 +9,7 @@ use crate::graph::{Graph, Node};
 use crate::ops::{PackedCache, Step};
 use crate::optimize::FoldAllowance;
 use crate::tensor::budget::Budget;
-use crate::{Kernels, Limits, ModelFile, Result, optimize};
+use crate::{Kernels, Limits, ModelBytes, ModelFile, Result, optimize};
 
 /// A model that is ready to run. Clones are cheap and share one copy of the packed weights.
 #[derive(Clone)]
@@ -44,6 +45,11 @@ impl Program {
 }
 
 impl Model {
+    /// Maps a `.tflite` file, and optimizes it for the fastest kernels that this CPU has.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(ModelFile::parse(ModelBytes::map_file(path.as_ref())?)?, Kernels::best())
+    }
+
     /// Optimizes a model for a set of kernels.
     ///
     /// Fails with [`Error::Unsupported`](crate::Error::Unsupported), listing every operator and

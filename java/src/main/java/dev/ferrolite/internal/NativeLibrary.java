@@ -1,11 +1,10 @@
 package dev.ferrolite.internal;
 
 import java.io.File;
+import java.io.FileInputStream;
 import java.io.FileNotFoundException;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.concurrent.TimeUnit;
 
 /**
  * Loads the engine's native library: the file that {@code ferrolite.library} names if that property
@@ -13,13 +12,6 @@ import java.util.concurrent.TimeUnit;
  */
 public final class NativeLibrary {
   private static final String LIBRARY_PROPERTY = "ferrolite.library";
-  private static final String FOLDER_PROPERTY = "ferrolite.tmpdir";
-  private static final String NAME = "ferrolite";
-  private static final String FILE_NAME = System.mapLibraryName(NAME);
-  private static final String COPY_PREFIX = "ferrolite-jni-";
-
-  /** A younger copy may belong to a process that is about to load it. */
-  private static final long LEFTOVER_AGE_MILLIS = TimeUnit.MINUTES.toMillis(10);
 
   private static volatile boolean loaded;
 
@@ -54,17 +46,21 @@ public final class NativeLibrary {
   }
 
   private static boolean tryEachPlace(StringBuilder failures) {
-    String path = System.getProperty(LIBRARY_PROPERTY);
-    if (path != null) {
-      Source file = () -> System.load(new File(path).getAbsolutePath());
-      return attempt(file, "the file " + path + ", named by " + LIBRARY_PROPERTY, failures);
+    String path = System.getProperty(LIBRARY_PROPERTY, "");
+    if (!path.isEmpty()) {
+      File file = new File(path);
+      String place = "the file " + path + ", named by " + LIBRARY_PROPERTY;
+      // The copy is for when another class loader has the file.
+      return attempt(() -> Relocation.load(file), place, failures)
+          || (file.isFile() && attempt(() -> loadCopyOf(file), "a copy of that file", failures));
     }
-    String resource = "native/" + Platform.current() + "/" + FILE_NAME;
+    String resource = "native/" + Platform.current() + "/" + LibraryCopy.FILE_NAME;
     if (!Platform.isAndroid()
         && attempt(() -> loadResource(resource), "the resource " + resource, failures)) {
       return true;
     }
-    return attempt(() -> System.loadLibrary(NAME), FILE_NAME + " on the library path", failures);
+    String place = LibraryCopy.FILE_NAME + " on the library path";
+    return attempt(NativeLibrary::loadFromLibraryPath, place, failures);
   }
 
   private static boolean attempt(Source source, String place, StringBuilder failures) {
@@ -77,57 +73,25 @@ public final class NativeLibrary {
     }
   }
 
-  /**
-   * Each class loader needs its own file, since the JVM lets only one of them load a given path.
-   */
+  private static void loadCopyOf(File file) throws IOException {
+    try (InputStream library = new FileInputStream(file)) {
+      LibraryCopy.load(library);
+    }
+  }
+
   private static void loadResource(String resource) throws IOException {
-    File folder =
-        new File(System.getProperty(FOLDER_PROPERTY, System.getProperty("java.io.tmpdir")));
-    InputStream library = NativeLibrary.class.getResourceAsStream(resource);
-    if (library == null) {
-      throw new FileNotFoundException("this jar was not built for the platform");
-    }
-    File copy = null;
-    try {
-      copy = createEmptyCopy(folder);
-      write(library, copy);
-      System.load(copy.getAbsolutePath());
-    } finally {
-      library.close();
-      // Windows cannot delete a loaded library, so there each process removes earlier ones' copies.
-      if (copy != null && !copy.delete()) {
-        deleteLeftovers(folder);
+    try (InputStream library = NativeLibrary.class.getResourceAsStream(resource)) {
+      if (library == null) {
+        throw new FileNotFoundException("this jar was not built for the platform");
       }
+      LibraryCopy.load(library);
     }
   }
 
-  private static File createEmptyCopy(File folder) throws IOException {
-    try {
-      return File.createTempFile(COPY_PREFIX, "-" + FILE_NAME, folder);
-    } catch (IOException e) {
-      throw new IOException(
-          "cannot unpack it to " + folder + " (" + e.getMessage() + "); set " + FOLDER_PROPERTY, e);
+  private static void loadFromLibraryPath() {
+    if (Relocation.isRelocated()) {
+      throw new UnsatisfiedLinkError("a relocated jar cannot use it; set " + LIBRARY_PROPERTY);
     }
-  }
-
-  /** Java 8 has no transferTo, and a channel would fail on an interrupted thread. */
-  private static void write(InputStream contents, File file) throws IOException {
-    try (FileOutputStream output = new FileOutputStream(file)) {
-      byte[] chunk = new byte[1 << 16];
-      for (int length = contents.read(chunk); length >= 0; length = contents.read(chunk)) {
-        output.write(chunk, 0, length);
-      }
-    }
-  }
-
-  static void deleteLeftovers(File folder) {
-    File[] copies =
-        folder.listFiles((in, name) -> name.startsWith(COPY_PREFIX) && name.endsWith(FILE_NAME));
-    long newest = System.currentTimeMillis() - LEFTOVER_AGE_MILLIS;
-    for (File copy : copies == null ? new File[0] : copies) {
-      if (copy.lastModified() < newest) {
-        copy.delete(); // Fails, as it should, for a copy that is still in use.
-      }
-    }
+    System.loadLibrary("ferrolite");
   }
 }

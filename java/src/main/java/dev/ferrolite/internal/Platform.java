@@ -8,7 +8,8 @@ final class Platform {
 
   /** Returns a name such as {@code linux-x86_64}. */
   static String current() {
-    return of(System.getProperty("os.name", ""), System.getProperty("os.arch", ""));
+    String osName = isAndroid() ? "Android" : System.getProperty("os.name", "");
+    return of(osName, System.getProperty("os.arch", ""));
   }
 
   static String of(String osName, String osArch) {

@@ -5,6 +5,7 @@ import static dev.ferrolite.testing.Checks.assertFails;
 
 import dev.ferrolite.testing.TemporaryProperty;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
@@ -33,20 +34,21 @@ class NativeLibraryTest {
   @Test
   void eachClassLoaderLoadsItsOwnCopyAndLeavesNoFile() {
     TensorFlowLite.init();
+    Path created = folder.resolve("not/there/yet");
     TemporaryProperty.with(
         "ferrolite.tmpdir",
-        folder,
+        created,
         () -> {
           assertThat(versionIn(newClassLoader())).isEqualTo(TensorFlowLite.runtimeVersion());
           assertThat(versionIn(newClassLoader())).isEqualTo(TensorFlowLite.runtimeVersion());
         });
-    assertThat(folder.toFile().list()).isEmpty();
+    assertThat(created.toFile().list()).isEmpty();
   }
 
   @Test
-  void aFailureNamesThePlatformAndEachPlaceAndIsNotFinal() {
+  void aFailureNamesThePlatformAndEachPlaceAndIsNotFinal() throws IOException {
     ClassLoader loader = newClassLoader();
-    Path missing = folder.resolve("missing");
+    Path missing = Files.createFile(folder.resolve("file")).resolve("missing");
     TemporaryProperty.with(
         "ferrolite.tmpdir",
         missing,
@@ -73,17 +75,33 @@ class NativeLibraryTest {
   }
 
   @Test
-  void onlyOldCopiesAreSweptAway() throws IOException {
-    String suffix = System.mapLibraryName("ferrolite");
-    List<String> kept = List.of("ferrolite-jni-new-" + suffix, suffix);
-    for (String name : List.of("ferrolite-jni-old-" + suffix, suffix)) {
-      assertThat(Files.createFile(folder.resolve(name)).toFile().setLastModified(0)).isTrue();
+  void severalClassLoadersCanUseOneNamedLibrary() throws IOException {
+    Path library = folder.resolve(LibraryCopy.FILE_NAME);
+    String resource = "native/" + Platform.current() + "/" + LibraryCopy.FILE_NAME;
+    try (InputStream contents = NativeLibrary.class.getResourceAsStream(resource)) {
+      Files.copy(contents, library);
     }
-    Files.createFile(folder.resolve(kept.get(0)));
+    String version = TensorFlowLite.runtimeVersion();
+    List<ClassLoader> loaders = List.of(newClassLoader(), newClassLoader(), newClassLoader());
 
-    NativeLibrary.deleteLeftovers(folder.toFile());
+    TemporaryProperty.with(
+        "ferrolite.library",
+        library,
+        () ->
+            assertThat(loaders.parallelStream().map(NativeLibraryTest::versionIn).toList())
+                .containsExactly(version, version, version));
+  }
 
-    assertThat(folder.toFile().list()).asList().containsExactlyElementsIn(kept);
+  @Test
+  void onlyWrittenCopiesAreSweptAway() throws IOException {
+    String justCreated = "ferrolite-jni-2-" + LibraryCopy.FILE_NAME;
+    Files.writeString(folder.resolve("ferrolite-jni-1-" + LibraryCopy.FILE_NAME), "left over");
+    Files.writeString(folder.resolve(LibraryCopy.FILE_NAME), "the user's");
+    Files.createFile(folder.resolve(justCreated));
+
+    LibraryCopy.deleteLeftovers(folder.toFile());
+
+    assertThat(folder.toFile().list()).asList().containsExactly(justCreated, LibraryCopy.FILE_NAME);
   }
 
   private static ClassLoader newClassLoader() {

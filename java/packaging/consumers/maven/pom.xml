@@ -1,0 +1,75 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId>
+  <artifactId>consumer</artifactId>
+  <version>1</version>
+
+  <properties>
+    <maven.compiler.release>17</maven.compiler.release>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+  </properties>
+
+  <repositories>
+    <repository>
+      <id>ferrolite</id>
+      <url>${ferrolite.repository}</url>
+    </repository>
+  </repositories>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.ferrolite</groupId>
+      <artifactId>ferrolite</artifactId>
+      <version>${ferrolite.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <version>6.1.3</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.0</version>
+        <executions>
+          <execution>
+            <id>merged</id>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <outputFile>target/merged.jar</outputFile>
+            </configuration>
+          </execution>
+          <execution>
+            <id>relocated</id>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <outputFile>target/relocated.jar</outputFile>
+              <relocations>
+                <relocation>
+                  <pattern>dev.ferrolite</pattern>
+                  <shadedPattern>example.shaded_in.ferrolite</shadedPattern>
+                  <excludes>
+                    <exclude>dev.ferrolite.packaging.*</exclude>
+                  </excludes>
+                </relocation>
+                <relocation>
+                  <pattern>org.tensorflow</pattern>
+                  <shadedPattern>example.shaded_in.tensorflow</shadedPattern>
+                </relocation>
+              </relocations>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,179 @@
+package dev.ferrolite.packaging;
+
+import static com.google.common.truth.Truth.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Builds the projects in java/packaging/consumers, in a copy outside the checkout. */
+class ConsumersTest {
+  private static final Path PACKAGING = Build.ROOT.resolve("java/packaging");
+  private static final String ONE_PASS = "tests=\"1\" skipped=\"0\" failures=\"0\" errors=\"0\"";
+
+  @TempDir Path folder;
+
+  @Test
+  @Tag("consumer")
+  void gradleRunsAModel() throws IOException {
+    Path project = copyOfConsumer("gradle");
+    addApplication(project.resolve("plain"));
+
+    gradle(project, ":plain:test").succeed();
+
+    assertThat(report(project.resolve("plain"), "DigitsTest")).contains(ONE_PASS);
+  }
+
+  @Test
+  @Tag("consumer")
+  void gradleBuildsFromAGitUrl() throws IOException {
+    Path project = copyOfConsumer("git");
+    addApplication(project);
+    // The unoptimized build reuses the dependencies that this checkout has compiled.
+    Path target = Path.of(Objects.requireNonNullElse(System.getenv("CARGO_TARGET_DIR"), "target"));
+
+    gradle(project, "test", "-PgitUrl=" + commitWorkingTree().toUri())
+        .environment("ORG_GRADLE_PROJECT_cargoProfile", "dev")
+        .environment("CARGO_TARGET_DIR", Build.ROOT.resolve(target))
+        .succeed();
+
+    assertThat(report(project, "DigitsTest")).contains(ONE_PASS);
+  }
+
+  @Test
+  @Tag("consumer")
+  void mavenRunsAModelAndShadesTheLibrary() throws IOException {
+    Path project = copyOfConsumer("maven");
+    addApplication(project);
+    Path cache = Build.TOOLS.resolve("maven-cache");
+    new Command("rm", "-rf", cache.resolve("dev/ferrolite")).succeed(); // Maven trusts a version.
+
+    String output =
+        new Command(Build.TOOLS.resolve("maven/bin/mvn"), "--batch-mode", "package")
+            .add("-Dmaven.repo.local=" + cache, "-Dmodel=" + Build.MODEL)
+            .add("-Dferrolite.repository=" + Build.REPOSITORY)
+            .add("-Dferrolite.version=" + Build.VERSION)
+            .environment("JAVA_HOME", System.getProperty("java.home"))
+            .in(project)
+            .succeed();
+
+    assertThat(output).contains("Tests run: 1, Failures: 0, Errors: 0, Skipped: 0");
+    for (String name : new String[] {"merged.jar", "relocated.jar"}) {
+      Path jar = project.resolve("target").resolve(name);
+      String nativeClass = "\ndev/ferrolite/internal/Native.class";
+      assertThat(
+              new Command(Build.JAVA.resolveSibling("jar"), "tf", jar)
+                  .succeed()
+                  .contains(nativeClass))
+          .isEqualTo(name.equals("merged.jar"));
+      new Command(Build.JAVA, "--enable-native-access=ALL-UNNAMED", "-Xcheck:jni")
+          .smokeFrom(jar)
+          .assertReadsSeven();
+    }
+  }
+
+  @ParameterizedTest
+  @Tag("consumer")
+  @ValueSource(strings = {"tensorflow-lite:2.16.1", "tensorflow-lite-support:0.4.4"})
+  void googlesClassesBesideOursAreAConflict(String artifact) throws IOException {
+    assertThat(resolveBeside("ferrolite", artifact))
+        .contains("conflict on capability 'org.tensorflow:tensorflow-lite");
+  }
+
+  @Test
+  @Tag("consumer")
+  void substitutionPutsTheSupportLibraryOnOurClasses() throws IOException {
+    Path project = copyOfConsumer("gradle");
+
+    gradle(project, ":support:test").succeed();
+
+    assertThat(report(project.resolve("support"), "SupportTest")).contains(ONE_PASS);
+  }
+
+  @Test
+  @Tag("release")
+  void anAndroidAppGetsTheArchiveAndItsUnitTestsTheJar() throws IOException {
+    String output = gradle(copyOfConsumer("gradle"), ":android:listClasspaths").succeed();
+
+    assertThat(output).contains("app: [ferrolite-android-%s.aar]".formatted(Build.VERSION));
+    assertThat(output).contains("unit tests: [ferrolite-%s.jar]".formatted(Build.VERSION));
+  }
+
+  @Test
+  @Tag("release")
+  void googlesClassesBesideTheArchiveAreAConflict() throws IOException {
+    assertThat(resolveBeside("ferrolite-android", "tensorflow-lite:2.16.1"))
+        .contains("conflict on capability 'org.tensorflow:tensorflow-lite");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"substitution.gradle", "unit-tests.gradle"})
+  void theDocumentedRecipesAreTheTestedOnes(String recipe) throws IOException {
+    assertThat(Files.readString(Build.ROOT.resolve("docs/migrating.md")))
+        .contains(Files.readString(PACKAGING.resolve("consumers/gradle").resolve(recipe)));
+  }
+
+  private String resolveBeside(String ours, String googles) throws IOException {
+    return gradle(copyOfConsumer("gradle"), ":conflict:resolve")
+        .add("-Pours=" + ours, "-Pgoogles=" + googles)
+        .fail();
+  }
+
+  /** The daemon serves the next test too, and then ends by itself. */
+  private static Command gradle(Path project, String... arguments) {
+    return new Command("sh", Path.of(System.getProperty("gradleHome"), "bin", "gradle"))
+        .add((Object[]) arguments)
+        .add("-Prepository=" + Build.REPOSITORY, "-PferroliteVersion=" + Build.VERSION)
+        .add("-Pmodel=" + Build.MODEL, "--console=plain", "-Dorg.gradle.daemon.idletimeout=15000")
+        .add("-Dorg.gradle.daemon.registry.base=" + PACKAGING.resolve("build/daemon"))
+        .environment("JAVA_HOME", System.getProperty("java.home"))
+        .in(project);
+  }
+
+  private static String report(Path project, String test) throws IOException {
+    return Files.readString(
+        project.resolve("build/test-results/test/TEST-example." + test + ".xml"));
+  }
+
+  private Path copyOfConsumer(String name) throws IOException {
+    copyTree(PACKAGING.resolve("consumers").resolve(name), folder.resolve(name));
+    return folder.resolve(name);
+  }
+
+  private static void addApplication(Path project) throws IOException {
+    copyTree(PACKAGING.resolve("src/main"), project.resolve("src/main"));
+    copyTree(PACKAGING.resolve("consumers/src"), project.resolve("src"));
+  }
+
+  /** Returns a new repository with the sources as they are now, committed or not. */
+  private Path commitWorkingTree() {
+    Path repository = folder.resolve("ferrolite.git");
+    new Command("git", "init", "--bare", "--initial-branch=main", repository).succeed();
+    git(repository).add("add", "--all").succeed();
+    git(repository).add("commit", "--no-gpg-sign", "--message=Snapshot").succeed();
+    return repository;
+  }
+
+  private static Command git(Path repository) {
+    return new Command("git", "--git-dir=" + repository, "--work-tree=" + Build.ROOT)
+        .add("-c", "user.name=ConsumersTest", "-c", "user.email=")
+        .in(Build.ROOT);
+  }
+
+  private static void copyTree(Path from, Path to) throws IOException {
+    try (Stream<Path> files = Files.walk(from)) {
+      for (Path file : files.filter(Files::isRegularFile).toList()) {
+        Path copy = to.resolve(from.relativize(file));
+        Files.createDirectories(copy.getParent());
+        Files.copy(file, copy);
+      }
+    }
+  }
+}

@@ -1,0 +1,9 @@
+// Rust's standard library takes random bytes from this DLL, which Windows 10 has and Wine 8 lacks.
+
+#include <windows.h>
+
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *bytes, SIZE_T length) {
+  return RtlGenRandom(bytes, (ULONG)length);
+}

@@ -11,6 +11,8 @@ cd "$(dirname "$0")/.."
 
 # The sanitizer's flags are unstable, but the stable compiler ships its runtime.
 export RUSTC_BOOTSTRAP=1 RUSTFLAGS="--cfg address_sanitizer" PATH="$PWD/.tools/cargo-fuzz/bin:$PATH"
+# Recording a stack for each allocation would take most of the time.
+export ASAN_OPTIONS=malloc_context_size=2
 binaries=fuzz/target/$(rustc --print host-tuple)/debug
 cargo fuzz build --dev --target-dir fuzz/target
 
@@ -24,7 +26,7 @@ for target in ${FUZZ_TARGETS:-custom_options metadata load run}; do
   mkdir -p "fuzz/corpus/$target" "fuzz/artifacts/$target"
   "$binaries/$target" -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1 \
     -max_total_time=$((${FUZZ_SECONDS:-1200} * percent / 100 + 1)) -max_len=32768 -timeout=25 \
-    -report_slow_units=25 -malloc_limit_mb=256 -artifact_prefix="fuzz/artifacts/$target/" \
+    -print_funcs=0 -report_slow_units=25 -malloc_limit_mb=256 -artifact_prefix="fuzz/artifacts/$target/" \
     "fuzz/corpus/$target" "${seeds[@]}" || failed=1
 done
 

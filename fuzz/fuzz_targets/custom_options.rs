@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = ferrolite::fuzzing::custom_options(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    _ = ferrolite::fuzzing::custom_options(bytes);
+});

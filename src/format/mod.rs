@@ -162,6 +162,7 @@ fn read_signature(signature: Table, subgraphs: &[Graph]) -> Result<Signature> {
         malformed(format!("signature {key:?} names subgraph {subgraph} of {}", subgraphs.len()))
     })?;
     let read_names = |slot, side: &str, allowed: &[TensorId]| -> Result<_> {
+        signature.file.charge(allowed.len())?;
         let allowed: std::collections::HashSet<_> = allowed.iter().collect();
         let mut names = signature.map_tables(slot, |entry| {
             let (name, tensor) = (entry.string(0)?, entry.scalar::<u32>(1, 0)? as usize);

@@ -10,6 +10,9 @@ use crate::tensor::{ElementType, TensorView};
 /// A call that touches more resources than this counts as touching all, which keeps the time linear.
 const MAX_RESOURCES: usize = 256;
 
+/// Once a model's calls have touched this many in total, so do all further ones.
+const MAX_RESOURCES_OF_ALL_CALLS: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Resource<'a> {
     Variable { container: &'a str, name: &'a str },
@@ -48,6 +51,7 @@ pub(super) fn add_edges(subgraphs: &mut [GraphParts]) {
     // Subgraphs that call themselves are looked at before their callees, and so find this.
     let mut summaries = vec![Accesses::unbounded(); subgraphs.len()];
     let mut edges = vec![Vec::new(); subgraphs.len()];
+    let mut touched_by_calls = 0;
     for index in callees_first(subgraphs) {
         let parts = &subgraphs[index];
         let handles = handles(parts);
@@ -55,6 +59,11 @@ pub(super) fn add_edges(subgraphs: &mut [GraphParts]) {
         for (id, node) in parts.operators.iter().enumerate() {
             let mut accesses = direct_accesses(node, index, parts, &handles);
             for callee in callees(node, subgraphs.len()) {
+                if touched_by_calls > MAX_RESOURCES_OF_ALL_CALLS {
+                    accesses = Accesses::unbounded();
+                    break;
+                }
+                touched_by_calls += summaries[callee].known.len();
                 accesses.merge(&summaries[callee]);
             }
             history.record(id, &accesses);

@@ -157,6 +157,7 @@ fn read_blockwise(table: Table, info: &TensorInfo, tensors: &[TensorInfo]) -> Re
         -1 => Vec::new(),
         index => constant(index)?.integers()?,
     };
+    table.file.charge(zero_points.len())?;
     let block_size = table.scalar(2, 0_u32)? as usize;
     Ok(Quantization::Blockwise { block_size, blocks: pair_up(&scales, &zero_points, info)?.into() })
 }

@@ -38,7 +38,7 @@ public final class Limits extends LimitValues {
 
   /**
    * Sets how deeply subgraphs may nest, the main one included, up to 32. The property is {@code
-   * ferrolite.limits.callDepth}, and the default is 16.
+   * ferrolite.limits.callDepth}, and the default is 16. A depth of 32 needs a stack of 512 KiB.
    */
   public Limits setCallDepth(int depth) {
     set(Kind.CALL_DEPTH, depth);

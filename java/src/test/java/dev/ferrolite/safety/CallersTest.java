@@ -32,6 +32,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.tensorflow.lite.Interpreter;
 import org.tensorflow.lite.Tensor;
 
@@ -123,10 +125,9 @@ class CallersTest {
     }
   }
 
-  @Test
-  void theDeepestCallsFitA256KibStack() throws Exception {
-    // Code that is not optimized has frames several times as large.
-    int depth = Scale.of(16, 32);
+  @ParameterizedTest
+  @CsvSource({"16, 256", "32, 512"})
+  void theDeepestCallsFitASmallStack(int depth, int stackKib) throws Exception {
     ByteBuffer model = HostileModels.nested(depth, false).build();
     Interpreter.Options options = new Interpreter.Options();
     options.addDelegate(new Limits().setCallDepth(depth));
@@ -140,7 +141,7 @@ class CallersTest {
                 return output[0];
               }
             });
-    new Thread(null, task, "small stack", 256 << 10).start();
+    new Thread(null, task, "small stack", stackKib << 10).start();
     assertThat(task.get()).isTrue();
   }
 

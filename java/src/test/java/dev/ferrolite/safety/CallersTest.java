@@ -141,7 +141,8 @@ class CallersTest {
                 return output[0];
               }
             });
-    new Thread(null, task, "small stack", stackKib << 10).start();
+    int stackBytes = (stackKib << 10) * Integer.getInteger("stackFactor", 1);
+    new Thread(null, task, "small stack", stackBytes).start();
     assertThat(task.get()).isTrue();
   }
 

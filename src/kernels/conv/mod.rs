@@ -74,11 +74,14 @@ impl Output<'_> {
     }
 }
 
+/// Kernels keep small lists with an entry for each tap, whose allocation must not be able to fail.
+const MOST_TAPS: usize = 1 << 14;
+
 /// Whether padding the input would leave it of a size like the job's own. It does not when a
-/// dilation dwarfs the image, and such windows are left to the reference.
+/// dilation dwarfs the image, and such windows are left to the reference, as are huge ones.
 pub(crate) fn suits_kernels(window: &Window) -> bool {
     let suits = |axis: &Axis| {
         axis.input > 0 && axis.span(axis.output) <= 4 * (axis.input + axis.output + axis.taps)
     };
-    suits(&window.y) && suits(&window.x)
+    suits(&window.y) && suits(&window.x) && window.taps() <= MOST_TAPS
 }

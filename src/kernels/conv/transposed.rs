@@ -10,6 +10,7 @@ use super::filter::{float_start_values, swap_axes};
 use super::{Filter, FilterShape, Input, IntegerWeights, Output, Weights};
 use crate::Result;
 use crate::kernels::{Axis, Bounds, Isa, Window, Workspace, with_simd};
+use crate::tensor::zeroed_vec;
 
 pub(super) struct TransposedFilter {
     isa: Isa,
@@ -39,10 +40,9 @@ impl TransposedFilter {
             }
             Weights::Integers(weights) => {
                 let bytes = &swap_axes(weights.bytes, sizes)?;
-                (
-                    pack(Weights::Integers(IntegerWeights { bytes, bias: &[], ..weights }))?,
-                    weights.bias.to_vec(),
-                )
+                let mut bias = zeroed_vec(weights.bias.len())?;
+                bias.copy_from_slice(weights.bias);
+                (pack(Weights::Integers(IntegerWeights { bytes, bias: &[], ..weights }))?, bias)
             }
         };
         let is_float = matches!(filter.weights, Weights::Floats { .. });

@@ -61,8 +61,9 @@ impl DirectFilter {
                 let weight_sum = |output| with_simd!(isa, _simd => weights.sum(column(output)));
                 let mut correction = None;
                 if weights.offset != 0 && format != Format::WidePairs {
-                    let (ones, layout) =
-                        (vec![1 ^ weights.flip; per_output], Layout { columns: 1, ..layout });
+                    let (mut ones, layout) =
+                        (zeroed_vec(per_output)?, Layout { columns: 1, ..layout });
+                    ones.fill(1 ^ weights.flip);
                     let ones = pack_integers(layout, 1, segment_len, &weights, |_| &ones)?;
                     correction = Some((ones, weights.offset.into()));
                 }

@@ -3,7 +3,10 @@ package dev.ferrolite.internal;
 import java.lang.ref.PhantomReference;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
+import java.lang.ref.WeakReference;
+import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 
 /**
@@ -22,6 +25,9 @@ final class NativeHandle extends PhantomReference<Object> {
 
   private static final long UNCHECKED_GROWTH_BYTES = 256 << 20;
 
+  /** An owner that a finalizer still holds is collected, but not yet queued. */
+  private static final long LONGEST_WAIT_NANOS = 1_000_000_000;
+
   private static Thread reaper;
 
   /** The weight that was left after the last collection that this class asked for. */
@@ -31,10 +37,14 @@ final class NativeHandle extends PhantomReference<Object> {
   private final String releasedMessage;
   private volatile boolean released;
 
+  /** Cleared by the collection itself, which a phantom reference cannot show. */
+  private final WeakReference<Object> weakOwner;
+
   NativeHandle(Object owner, long id, String releasedMessage) {
     super(owner, ABANDONED);
     this.id = id;
     this.releasedMessage = releasedMessage;
+    weakOwner = new WeakReference<>(owner);
     track(this);
   }
 
@@ -66,13 +76,37 @@ final class NativeHandle extends PhantomReference<Object> {
    */
   static void reclaimAbandoned() {
     // A thread that abandons quickly must not outrun the reaper.
+    releaseQueued();
+    if (weight() > 2 * weightInUse + UNCHECKED_GROWTH_BYTES) {
+      System.gc();
+      releaseCollected();
+      weightInUse = weight();
+    }
+  }
+
+  /**
+   * Another thread queues what a collection found, some time later. Counting that as still in use
+   * would double the mark again and again.
+   */
+  private static void releaseCollected() {
+    List<NativeHandle> handles;
+    synchronized (LIVE) {
+      handles = new ArrayList<>(LIVE);
+    }
+    long start = System.nanoTime();
+    for (NativeHandle handle : handles) {
+      while (handle.weakOwner.get() == null
+          && !handle.released
+          && System.nanoTime() - start < LONGEST_WAIT_NANOS) {
+        Thread.yield();
+        releaseQueued();
+      }
+    }
+  }
+
+  private static void releaseQueued() {
     for (Reference<?> next = ABANDONED.poll(); next != null; next = ABANDONED.poll()) {
       releaseAbandoned(next);
-    }
-    long weight = weight();
-    if (weight > 2 * weightInUse + UNCHECKED_GROWTH_BYTES) {
-      weightInUse = weight;
-      System.gc();
     }
   }
 

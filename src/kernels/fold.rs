@@ -144,8 +144,7 @@ impl<F: Fold> Pooling<'_, F> {
             for row in 0..height {
                 for column in 0..width {
                     let at = first + row * row_stride + column * self.channels;
-                    // SAFETY: `at + N` is at most `last_tap + slots.len()`, the length of `input`.
-                    add_block::<F, N>(&mut totals, unsafe { input.get_unchecked(at..at + N) });
+                    add_block::<F, N>(&mut totals, &input[at..at + N]);
                 }
             }
             slots[first..first + N].copy_from_slice(&self.fold.finish_all(totals, height * width));

@@ -80,8 +80,7 @@ impl Strip<'_> {
                 let words = &self.words[entry.word as usize * S::LANES..][..reach];
                 let (picker, amount) = (simd.splat_int(entry.picker), cast(entry.amount));
                 for (panel, sum) in sums.iter_mut().enumerate() {
-                    // SAFETY: `words` reaches the end of the last panel's vector.
-                    let quads = unsafe { simd.read(words.as_ptr().add(panel * self.panel_words)) };
+                    let quads = simd.load(&words[panel * self.panel_words..][..S::LANES]);
                     let weights = simd.small_pair_products(picker, quads.to_bits());
                     *sum = sum.add_pair_products(weights, simd.splat_int(amount));
                 }

@@ -118,7 +118,7 @@ SETTINGS
 
 report() {
   tr -d '\r' <"$WORK/serial.txt" | sed -z 's/comparing [a-z0-9]* with the reference\n//g'
-  grep -q 'Kernel sets: .*avxvnni.*avx512' "$WORK/serial.txt" || fail "A kernel set did not run."
+  grep -q 'Kernel sets: .*avxvnni.*avx512vnni' "$WORK/serial.txt" || fail "A kernel set did not run."
   grep -q '^exit status: 0\.' "$WORK/serial.txt" || fail "The tests failed."
 }
 

@@ -17,6 +17,8 @@ pub(crate) enum Isa {
     AvxVnni(simd::Avx2<true>),
     #[cfg(target_arch = "x86_64")]
     Avx512(simd::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni(simd::Avx512<true>),
     #[cfg(target_arch = "aarch64")]
     Neon(simd::Neon),
     #[cfg(target_arch = "aarch64")]
@@ -62,6 +64,8 @@ macro_rules! dispatch_integers {
         match $isa {
             #[cfg(target_arch = "x86_64")]
             $crate::kernels::Isa::AvxVnni($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::kernels::Isa::Avx512Vnni($simd) => $body,
             #[cfg(target_arch = "aarch64")]
             $crate::kernels::Isa::Dotprod($simd)
             | $crate::kernels::Isa::I8mm($crate::kernels::simd::I8mm { dot: $simd, .. }) => $body,
@@ -105,6 +109,8 @@ impl Isa {
             simd::Avx2::detect().map(Self::AvxVnni),
             #[cfg(target_arch = "x86_64")]
             simd::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            simd::Avx512::detect().map(Self::Avx512Vnni),
             #[cfg(target_arch = "aarch64")]
             simd::Neon::detect().map(Self::Dotprod),
             #[cfg(target_arch = "aarch64")]
@@ -124,6 +130,8 @@ impl Isa {
             Self::AvxVnni(simd) => Family::Avx2(simd.plain()),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => Family::Avx512(simd),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Vnni(simd) => Family::Avx512(simd.plain()),
             #[cfg(target_arch = "aarch64")]
             Self::Neon(_) | Self::Dotprod(_) | Self::I8mm(_) => Family::Neon(simd::Neon::PLAIN),
         }
@@ -141,11 +149,9 @@ impl Isa {
     /// The set for work that is only this many lanes wide, where wider vectors would idle.
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub fn for_width(self, lanes: usize) -> Self {
-        match self {
+        match self.family() {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) if lanes < self.lanes() => {
-                simd::Avx2::detect().map_or(self, Self::Avx2)
-            }
+            Family::Avx512(simd) if lanes < self.lanes() => Self::Avx2(simd.narrow()),
             _ => self,
         }
     }
@@ -154,6 +160,13 @@ impl Isa {
     #[inline]
     pub fn lanes(self) -> usize {
         self.traits().lanes
+    }
+
+    /// The vectors that this many lanes take. A division would show in the time of a tiny step.
+    #[inline]
+    pub fn vectors_for(self, count: usize) -> usize {
+        let lanes = self.lanes();
+        (count >> lanes.trailing_zeros()) + usize::from(count & (lanes - 1) != 0)
     }
 
     #[inline]
@@ -192,7 +205,7 @@ impl Kernels {
         std::iter::once(None).chain(Isa::available().map(Some)).map(Self)
     }
 
-    /// `reference`, `portable`, `avx2`, `avxvnni`, `avx512`, `neon`, `dotprod` or `i8mm`.
+    /// `reference`, `portable`, `avx2`, `avxvnni`, `avx512`, `avx512vnni`, `neon`, `dotprod` or `i8mm`.
     pub fn name(self) -> &'static str {
         self.0.map_or("reference", Isa::name)
     }

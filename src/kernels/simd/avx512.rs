@@ -1,32 +1,44 @@
-//! AVX-512 with VNNI: sixteen lanes, thirty-two registers.
+//! AVX-512: sixteen lanes, thirty-two registers.
 #![allow(
     clippy::undocumented_unsafe_blocks,
     reason = "each block is sound for the same two reasons: an `Avx512` or a vector proves that \
               the CPU has the instruction, and `Simd` states what callers promise about pointers"
 )]
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Avx2, Floats, Ints, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics};
+use super::{
+    Avx2, Floats, Ints, LIMITED_BYTES, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics,
+};
 
+/// With `VNNI`, the CPU also has AVX-512 VNNI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Avx512(());
+pub(crate) struct Avx512<const VNNI: bool = false>(Avx2);
 
 #[derive(Clone, Copy)]
-pub(crate) struct F32x16(__m512);
+pub(crate) struct F32x16<const VNNI: bool>(__m512);
 
 #[derive(Clone, Copy)]
-pub(crate) struct I32x16(__m512i);
+pub(crate) struct I32x16<const VNNI: bool>(__m512i);
 
-impl Avx512 {
+impl<const VNNI: bool> Avx512<VNNI> {
     pub fn detect() -> Option<Self> {
-        let has_all = Avx2::<false>::detect().is_some()
-            && is_x86_feature_detected!("avx512f")
+        let has_all = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vnni");
-        has_all.then_some(Self(()))
+            && (!VNNI || is_x86_feature_detected!("avx512vnni"));
+        Avx2::detect().filter(|_| has_all).map(Self)
+    }
+
+    pub fn plain(self) -> Avx512 {
+        Avx512(self.0)
+    }
+
+    /// The set with vectors of half the width.
+    pub fn narrow(self) -> Avx2 {
+        self.0
     }
 }
 
@@ -35,37 +47,42 @@ fn first_lanes(count: usize) -> __mmask16 {
     ((1_u32 << count) - 1) as __mmask16
 }
 
-impl Simd for Avx512 {
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
     const TRAITS: Traits = Traits {
-        name: "avx512",
+        name: if VNNI { "avx512vnni" } else { "avx512" },
         lanes: 16,
         registers: 32,
-        has_fused_pairs: true,
-        quads: QuadProducts::Fused,
+        has_fused_pairs: VNNI,
+        quads: if VNNI { QuadProducts::Fused } else { QuadProducts::Small },
         has_signed_quads: false,
         skipping_cost: 13,
     };
 
-    type F32 = F32x16;
-    type I32 = I32x16;
+    type F32 = F32x16<VNNI>;
+    type I32 = I32x16<VNNI>;
 
     #[inline(always)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        unsafe { enabled(work) }
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")]
+        fn with_vnni<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        unsafe { if VNNI { with_vnni(work) } else { enabled(work) } }
     }
 
     #[inline(always)]
-    fn splat(self, value: f32) -> F32x16 {
+    fn splat(self, value: f32) -> F32x16<VNNI> {
         F32x16(unsafe { _mm512_set1_ps(value) })
     }
 
     #[inline(always)]
-    fn splat_int(self, value: i32) -> I32x16 {
+    fn splat_int(self, value: i32) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_set1_epi32(value) })
     }
 
@@ -97,37 +114,52 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn read(self, from: *const f32) -> F32x16 {
+    fn small_pair_products(self, unsigned: I32x16<VNNI>, signed: I32x16<VNNI>) -> I32x16<VNNI> {
+        I32x16(unsafe { _mm512_maddubs_epi16(unsigned.0, signed.0) })
+    }
+
+    #[inline(always)]
+    fn limit_pairs(
+        self,
+        bytes: [u8; LIMITED_BYTES],
+        flip: u8,
+        base: u8,
+    ) -> ([u8; LIMITED_BYTES], u32) {
+        self.narrow().limit_pairs(bytes, flip, base)
+    }
+
+    #[inline(always)]
+    unsafe fn read(self, from: *const f32) -> F32x16<VNNI> {
         F32x16(unsafe { from.cast::<__m512>().read_unaligned() })
     }
 
     #[inline(always)]
-    unsafe fn read_first(self, from: *const f32, count: usize) -> F32x16 {
+    unsafe fn read_first(self, from: *const f32, count: usize) -> F32x16<VNNI> {
         F32x16(unsafe { _mm512_maskz_loadu_ps(first_lanes(count), from) })
     }
 
     #[inline(always)]
-    unsafe fn read_i8(self, from: *const i8) -> I32x16 {
+    unsafe fn read_i8(self, from: *const i8) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_cvtepi8_epi32(from.cast::<__m128i>().read_unaligned()) })
     }
 
     #[inline(always)]
-    unsafe fn read_u8(self, from: *const u8) -> I32x16 {
+    unsafe fn read_u8(self, from: *const u8) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_cvtepu8_epi32(from.cast::<__m128i>().read_unaligned()) })
     }
 
     #[inline(always)]
-    unsafe fn read_i16(self, from: *const i16) -> I32x16 {
+    unsafe fn read_i16(self, from: *const i16) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_cvtepi16_epi32(from.cast::<__m256i>().read_unaligned()) })
     }
 
     #[inline(always)]
-    unsafe fn read_i8_pairs(self, from: *const i8) -> I32x16 {
+    unsafe fn read_i8_pairs(self, from: *const i8) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_cvtepi8_epi16(from.cast::<__m256i>().read_unaligned()) })
     }
 
     #[inline(always)]
-    unsafe fn read_nibbles(self, from: *const u8) -> I32x16 {
+    unsafe fn read_nibbles(self, from: *const u8) -> I32x16<VNNI> {
         unsafe {
             let twice = _mm512_broadcast_i64x4(from.cast::<__m256i>().read_unaligned());
             let shifted = _mm512_mask_srli_epi32::<4>(twice, 0xff00, twice);
@@ -136,37 +168,64 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn write(self, to: *mut f32, values: F32x16) {
+    unsafe fn write(self, to: *mut f32, values: F32x16<VNNI>) {
         unsafe { to.cast::<__m512>().write_unaligned(values.0) }
     }
 
     #[inline(always)]
-    unsafe fn write_first(self, to: *mut f32, values: F32x16, count: usize) {
+    unsafe fn write_first(self, to: *mut f32, values: F32x16<VNNI>, count: usize) {
         unsafe { _mm512_mask_storeu_ps(to, first_lanes(count), values.0) }
     }
 
     #[inline(always)]
-    unsafe fn write_i16(self, to: *mut i16, values: I32x16) {
+    unsafe fn write_i16(self, to: *mut i16, values: I32x16<VNNI>) {
         unsafe { to.cast::<__m256i>().write_unaligned(_mm512_cvtsepi32_epi16(values.0)) }
     }
 
     #[inline(always)]
-    unsafe fn write_narrowed(self, to: *mut u8, [a, b, c, d]: [I32x16; 4], narrowing: Narrowing) {
+    unsafe fn write_narrowed(self, to: *mut u8, values: [I32x16<VNNI>; 4], narrowing: Narrowing) {
+        unsafe { to.cast::<__m512i>().write_unaligned(narrowed(values, narrowing)) }
+    }
+
+    #[inline(always)]
+    fn store_narrowed(self, slots: &mut [u8], values: [I32x16<VNNI>; 4], narrowing: Narrowing) {
+        let to = slots.as_mut_ptr();
+        // SAFETY: each branch writes at most `slots.len()` bytes.
         unsafe {
-            let zero_point = _mm512_set1_epi16(narrowing.zero_point.into());
-            let first = _mm512_adds_epi16(_mm512_packs_epi32(a.0, b.0), zero_point);
-            let second = _mm512_adds_epi16(_mm512_packs_epi32(c.0, d.0), zero_point);
-            // Packing works within each quarter, which leaves the groups of four bytes out of order.
-            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            let bytes = _mm512_permutexvar_epi32(order, _mm512_packs_epi16(first, second));
-            let bytes = _mm512_max_epi8(bytes, _mm512_set1_epi8(narrowing.lowest));
-            let bytes = _mm512_xor_si512(bytes, _mm512_set1_epi8(narrowing.flip as i8));
-            to.cast::<__m512i>().write_unaligned(bytes);
+            match slots.len() {
+                64.. => self.write_narrowed(to, values, narrowing),
+                len => {
+                    _mm512_mask_storeu_epi8(to.cast(), (1 << len) - 1, narrowed(values, narrowing))
+                }
+            }
         }
     }
 }
 
-impl Floats<Avx512> for F32x16 {
+#[inline(always)]
+fn narrowed<const VNNI: bool>([a, b, c, d]: [I32x16<VNNI>; 4], narrowing: Narrowing) -> __m512i {
+    unsafe {
+        let zero_point = _mm512_set1_epi16(narrowing.zero_point.into());
+        let first = _mm512_adds_epi16(_mm512_packs_epi32(a.0, b.0), zero_point);
+        let second = _mm512_adds_epi16(_mm512_packs_epi32(c.0, d.0), zero_point);
+        // Packing works within each quarter, which leaves the groups of four bytes out of order.
+        let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        let bytes = _mm512_permutexvar_epi32(order, _mm512_packs_epi16(first, second));
+        let bytes = _mm512_max_epi8(bytes, _mm512_set1_epi8(narrowing.lowest));
+        _mm512_xor_si512(bytes, _mm512_set1_epi8(narrowing.flip as i8))
+    }
+}
+
+/// The same vector, which the compiler must finish before it starts on what follows. Left alone,
+/// it starts more products than it has registers for.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn in_order(mut values: __m512i) -> __m512i {
+    unsafe { asm!("/* {} */", inout(zmm_reg) values, options(nomem, nostack, preserves_flags)) };
+    values
+}
+
+impl<const VNNI: bool> Floats<Avx512<VNNI>> for F32x16<VNNI> {
     binary_intrinsics! {
         add => _mm512_add_ps,
         sub => _mm512_sub_ps,
@@ -195,12 +254,12 @@ impl Floats<Avx512> for F32x16 {
     }
 
     #[inline(always)]
-    fn round(self) -> I32x16 {
+    fn round(self) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_cvtps_epi32(self.0) })
     }
 
     #[inline(always)]
-    fn to_bits(self) -> I32x16 {
+    fn to_bits(self) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_castps_si512(self.0) })
     }
 
@@ -220,7 +279,7 @@ impl Floats<Avx512> for F32x16 {
     }
 }
 
-impl Ints<Avx512> for I32x16 {
+impl<const VNNI: bool> Ints<Avx512<VNNI>> for I32x16<VNNI> {
     binary_intrinsics! {
         add => _mm512_add_epi32,
         sub => _mm512_sub_epi32,
@@ -242,22 +301,47 @@ impl Ints<Avx512> for I32x16 {
     }
 
     #[inline(always)]
-    fn to_float(self) -> F32x16 {
+    fn to_float(self) -> F32x16<VNNI> {
         F32x16(unsafe { _mm512_cvtepi32_ps(self.0) })
     }
 
     #[inline(always)]
-    fn as_float_bits(self) -> F32x16 {
+    fn as_float_bits(self) -> F32x16<VNNI> {
         F32x16(unsafe { _mm512_castsi512_ps(self.0) })
     }
 
     #[inline(always)]
     fn add_pair_products(self, a: Self, b: Self) -> Self {
-        Self(unsafe { _mm512_dpwssd_epi32(self.0, a.0, b.0) })
+        if VNNI {
+            return Self(unsafe { _mm512_dpwssd_epi32(self.0, a.0, b.0) });
+        }
+        Self(unsafe { in_order(_mm512_add_epi32(self.0, _mm512_madd_epi16(a.0, b.0))) })
     }
 
     #[inline(always)]
+    fn add_small_quad_products(self, unsigned: Self, signed: Self) -> Self {
+        if VNNI {
+            return self.add_quad_products(unsigned, signed);
+        }
+        unsafe {
+            let halves = Self(_mm512_maddubs_epi16(unsigned.0, signed.0));
+            self.add_pair_products(halves, Self(_mm512_set1_epi16(1)))
+        }
+    }
+
+    /// Without VNNI, even and odd bytes go separately, because `vpmaddubsw` would saturate.
+    #[inline(always)]
     fn add_quad_products(self, unsigned: Self, signed: Self) -> Self {
-        Self(unsafe { _mm512_dpbusd_epi32(self.0, unsigned.0, signed.0) })
+        if VNNI {
+            return Self(unsafe { _mm512_dpbusd_epi32(self.0, unsigned.0, signed.0) });
+        }
+        unsafe {
+            let even_unsigned = Self(_mm512_and_si512(unsigned.0, _mm512_set1_epi16(0xff)));
+            let even_signed = Self(_mm512_srai_epi16::<8>(_mm512_slli_epi16::<8>(signed.0)));
+            let odd_unsigned = Self(_mm512_srli_epi16::<8>(unsigned.0));
+            let odd_signed = Self(_mm512_srai_epi16::<8>(signed.0));
+            self.add_pair_products(even_unsigned, even_signed)
+                .add_pair_products(odd_unsigned, odd_signed)
+        }
     }
 }

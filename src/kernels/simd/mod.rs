@@ -360,8 +360,8 @@ pub(crate) trait Ints<S: Simd>: Copy {
 /// The same pointer, about which the optimizer knows nothing. It then keeps the pointer in a
 /// register as written, instead of deriving many more than there are registers for.
 #[inline(always)]
-pub(crate) fn opaque<T>(pointer: *const T) -> *const T {
-    let mut pointer = pointer;
+#[allow(unused_mut, reason = "only some CPUs get the assembly")]
+pub(crate) fn opaque<T>(mut pointer: *const T) -> *const T {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     #[allow(clippy::pointers_in_nomem_asm_block, reason = "nothing is accessed through it")]
     // SAFETY: there is no instruction.

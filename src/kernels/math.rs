@@ -87,19 +87,26 @@ pub(crate) fn tanh<S: Simd>(simd: S, x: S::F32) -> S::F32 {
 }
 
 /// The normal distribution function, `(1 + erf(x / sqrt(2))) / 2`, with an absolute error under
-/// 1e-6. This is formula 26.2.19 of Abramowitz and Stegun, which needs no clamp.
+/// 2e-7. Any more, and layers that round their inputs would often round them otherwise than LiteRT.
+///
+/// The tail is `0.5 / (1 + d)^16` as in formula 26.2.19 of Abramowitz and Stegun, but `d` is a
+/// minimax fit of degree 8.
 #[inline(always)]
 pub(crate) fn normal_distribution<S: Simd>(simd: S, x: S::F32) -> S::F32 {
-    let size = abs(simd, x);
-    let square = x.mul(x);
+    const ODD: [f32; 4] = [0.049_867_813, 0.003_285_913_5, 4.742_057_7e-5, -1.445_691_5e-6];
+    const EVEN: [f32; 4] = [0.021_137_33, 3.214_909e-5, 8.914_773e-6, 1.860_140_2e-7];
+    // The tail is zero long before this bound, which keeps the two chains from being infinite.
+    let size = abs(simd, x).at_most(simd.splat(100.0));
+    let square = size.mul(size);
     // Two short chains finish sooner than one long one.
-    let even = polynomial(simd, square, [1.0, 0.021_141_006, 3.800_36e-5, 5.383e-6]);
-    let odd = polynomial(simd, square, [0.049_867_347, 0.003_277_626_3, 4.889_06e-5]);
-    let mut power = odd.mul_add(size, even);
-    for _ in 0..4 {
-        power = power.mul(power);
+    let (odd, even) = (polynomial(simd, square, ODD), polynomial(simd, square, EVEN));
+    let mut excess = even.mul_add(size, odd).mul(size);
+    // Each squaring doubles the rounding error of `1 + d`, so the one is added late.
+    for _ in 0..3 {
+        excess = excess.mul(excess.add(simd.splat(2.0)));
     }
-    let tail = simd.splat(0.5).div(power);
+    let root = excess.add(simd.splat(1.0));
+    let tail = simd.splat(0.5).div(root.mul(root));
     x.if_less(simd.splat(0.0), tail, simd.splat(1.0).sub(tail))
 }
 
@@ -138,4 +145,25 @@ pub(crate) fn sine<S: Simd, const COSINE: bool>(simd: S, x: S::F32) -> S::F32 {
 #[cold]
 fn sine_of_large(values: [f32; MAX_LANES], cosine: bool) -> [f32; MAX_LANES] {
     values.map(if cosine { f32::cos } else { f32::sin })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::{Isa, with_simd};
+
+    #[test]
+    fn the_normal_distribution_is_as_close_as_stated() {
+        for isa in Isa::available() {
+            for x in (-4000..4000).map(|step| step as f32 / 400.0) {
+                let got =
+                    with_simd!(isa, simd => normal_distribution(simd, simd.splat(x)).largest());
+                let want = 0.5 * libm::erfc(-f64::from(x) / std::f64::consts::SQRT_2);
+                assert!(
+                    (f64::from(got) - want).abs() < 2e-7,
+                    "{got} at {x} on {isa:?}, not {want}"
+                );
+            }
+        }
+    }
 }

@@ -152,7 +152,8 @@ pub fn write<'local>(
     with_state(env, handle, |env, State { interpreter, .. }| {
         let transfers = Transfers::new(env, memories, &layouts, 1)?;
         let transfer = transfers.get(0)?;
-        transfer.copy_to(env, interpreter.tensor_bytes_mut(subgraph as usize, transfer.tensor)?)
+        let (bytes, threads) = interpreter.bytes_to_write(subgraph as usize, transfer.tensor)?;
+        transfer.copy_to(env, bytes, threads)
     })
 }
 
@@ -169,7 +170,8 @@ pub fn read<'local>(
     with_state(env, handle, |env, State { interpreter, .. }| {
         let transfers = Transfers::new(env, memories, &layouts, 1)?;
         let transfer = transfers.get(0)?;
-        transfer.copy_from(env, interpreter.tensor(subgraph as usize, transfer.tensor)?.bytes)
+        let (bytes, threads) = interpreter.bytes_to_read(subgraph as usize, transfer.tensor)?;
+        transfer.copy_from(env, bytes, threads)
     })
 }
 
@@ -208,7 +210,8 @@ pub fn run<'local>(
         let transfers = Transfers::new(env, memories, &layouts, end)?;
         for index in 0..first_output {
             let input = transfers.get(index)?;
-            input.copy_to(env, interpreter.tensor_bytes_mut(subgraph, input.tensor)?)?;
+            let (bytes, threads) = interpreter.bytes_to_write(subgraph, input.tensor)?;
+            input.copy_to(env, bytes, threads)?;
         }
 
         let start = Instant::now();
@@ -217,11 +220,11 @@ pub fn run<'local>(
 
         for index in first_output..end {
             let output = transfers.get(index)?;
-            let bytes = interpreter.tensor(subgraph, output.tensor)?.bytes;
+            let (bytes, threads) = interpreter.bytes_to_read(subgraph, output.tensor)?;
             if bytes.len() != output.byte_len() {
                 return Ok(index - first_output);
             }
-            output.copy_from(env, bytes)?;
+            output.copy_from(env, bytes, threads)?;
         }
         Ok(end - first_output)
     })

@@ -1,7 +1,5 @@
 //! Copies between tensors and memory that Java owns, as listed by Java's `Transfers` class.
 
-use std::ptr;
-
 use jni::Env;
 use jni::objects::{JByteArray, JIntArray, JObjectArray, ReleaseMode};
 use jni::sys::{JNIEnv, JNINativeInterface__1_4, jint, jobject};
@@ -9,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::exception::{Exception, Result};
 use crate::graph::TensorId;
+use crate::kernels::{Threads, copy_foreign};
 
 /// How many ints describe one transfer.
 const FIELDS: usize = 5;
@@ -82,28 +81,32 @@ impl Transfer<'_> {
     }
 
     /// Copies the Java memory to the start of `tensor`.
-    pub fn copy_to(&self, env: &mut Env, tensor: &mut [u8]) -> Result<()> {
+    pub fn copy_to(&self, env: &mut Env, tensor: &mut [u8], threads: &mut Threads) -> Result<()> {
         let len = self.byte_len();
         if len > tensor.len() {
             return Err(self.wrong_size(tensor.len()));
         }
         self.with_memory(env, ReleaseMode::NoCopyBack, |memory| {
             // SAFETY: `with_memory` gives `len` valid bytes, and the tensor has at least as many.
-            // Java never sees a tensor's memory, so the two do not overlap.
-            unsafe { ptr::copy_nonoverlapping(memory, tensor.as_mut_ptr(), len) }
+            unsafe { copy_foreign(memory, tensor.as_mut_ptr(), len, self.helpers(threads)) }
         })
     }
 
     /// Copies all of `tensor` to the Java memory.
-    pub fn copy_from(&self, env: &mut Env, tensor: &[u8]) -> Result<()> {
+    pub fn copy_from(&self, env: &mut Env, tensor: &[u8], threads: &mut Threads) -> Result<()> {
         if self.byte_len() != tensor.len() {
             return Err(self.wrong_size(tensor.len()));
         }
         self.with_memory(env, ReleaseMode::CopyBack, |memory| {
             // SAFETY: `with_memory` gives as many valid bytes as the tensor has, and Java passes
-            // no read-only buffer. They may overlap: a constant can lie in a buffer of the caller's.
-            unsafe { ptr::copy(tensor.as_ptr(), memory, tensor.len()) }
+            // no read-only buffer.
+            unsafe { copy_foreign(tensor.as_ptr(), memory, tensor.len(), self.helpers(threads)) }
         })
+    }
+
+    /// An array is held in a critical section, which must not wait for other threads.
+    fn helpers<'t>(&self, threads: &'t mut Threads) -> Option<&'t mut Threads> {
+        (!self.is_array).then_some(threads)
     }
 
     /// Calls `copy` with the address of [`byte_len`](Self::byte_len) bytes, unless that is zero.
@@ -112,7 +115,7 @@ impl Transfer<'_> {
         &self,
         env: &mut Env,
         mode: ReleaseMode,
-        copy: impl FnOnce(*mut u8),
+        copy: impl FnOnce(*mut u8) -> crate::Result<()>,
     ) -> Result<()> {
         if self.count == 0 {
             return Ok(());
@@ -133,7 +136,7 @@ impl Transfer<'_> {
             // SAFETY: `copy` only copies, so nothing calls Java or blocks while the array is held.
             let mut elements = unsafe { array.get_elements_critical(env, mode)? };
             let capacity = elements.len();
-            copy(self.start_within(elements.as_mut_ptr().cast(), capacity)?);
+            copy(self.start_within(elements.as_mut_ptr().cast(), capacity)?)?;
         } else {
             // SAFETY: both accept any object and throw nothing. The address is null unless it is a
             // direct buffer.
@@ -145,7 +148,7 @@ impl Transfer<'_> {
                 let message = "Internal error: The JVM gave no address for a buffer.";
                 return Err(Exception::illegal_state(message));
             }
-            copy(self.start_within(base.cast(), capacity.max(0) as usize)?);
+            copy(self.start_within(base.cast(), capacity.max(0) as usize)?)?;
         }
         if self.index >= FREE_REFERENCES / 2 {
             // SAFETY: it is a local reference, and is not used again.

@@ -12,7 +12,7 @@ use super::session::Session;
 use super::subgraph::Subgraph;
 use crate::error::{ensure, invalid};
 use crate::graph::{Node, TensorId};
-use crate::kernels::{Workspace, with_denormals_flushed};
+use crate::kernels::{Threads, Workspace, with_denormals_flushed};
 use crate::tensor::{Element, Shape, TensorView};
 use crate::{NodeLabel, Result};
 
@@ -178,13 +178,33 @@ impl Interpreter {
 
     /// The memory of an allocated input or output by its id. The next run overwrites an output's.
     pub fn tensor_bytes_mut(&mut self, subgraph: usize, tensor: TensorId) -> Result<&mut [u8]> {
-        let subgraph = self.session.subgraph_mut(subgraph)?;
+        Ok(self.bytes_to_write(subgraph, tensor)?.0)
+    }
+
+    /// Like [`tensor_bytes_mut`](Self::tensor_bytes_mut), with threads for the copy.
+    pub(crate) fn bytes_to_write(
+        &mut self,
+        subgraph: usize,
+        tensor: TensorId,
+    ) -> Result<(&mut [u8], &mut Threads)> {
+        let (subgraph, threads) = self.session.subgraph_and_threads(subgraph)?;
         if subgraph.graph().inputs().contains(&tensor) {
-            return subgraph.input_bytes_mut(tensor);
+            return Ok((subgraph.input_bytes_mut(tensor)?, threads));
         }
         let is_output = subgraph.graph().outputs().contains(&tensor);
         ensure!(is_output, "Tensor {tensor} is neither an input nor an output.");
-        subgraph.output_bytes_mut(tensor)
+        Ok((subgraph.output_bytes_mut(tensor)?, threads))
+    }
+
+    /// The bytes of a [`tensor`](Self::tensor), with threads for the copy.
+    pub(crate) fn bytes_to_read(
+        &mut self,
+        subgraph: usize,
+        tensor: TensorId,
+    ) -> Result<(&[u8], &mut Threads)> {
+        self.holder_of(subgraph, tensor)?;
+        let (subgraph, threads) = self.session.subgraph_and_threads(subgraph)?;
+        Ok((subgraph.view(tensor)?.bytes, threads))
     }
 
     /// A tensor's current shape, which it has even before it is allocated.

@@ -10,6 +10,7 @@ mod model;
 mod plain;
 mod plan;
 mod session;
+mod sharing;
 mod subgraph;
 mod support;
 

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use super::callees::cannot_call;
 use super::subgraph::Subgraph;
 use super::{Cancellation, Model};
-use crate::kernels::Workspace;
+use crate::kernels::{Threads, Workspace};
 use crate::ops::{Arguments, Host, Receiver, State};
 use crate::tensor::budget::Budget;
 use crate::{Error, Limits, Result};
@@ -46,13 +46,22 @@ impl Session {
     }
 
     pub fn subgraph_mut(&mut self, index: usize) -> Result<&mut Subgraph> {
-        let count = self.subgraphs.len();
-        let subgraph = self.subgraphs.get_mut(index).and_then(Option::as_deref_mut);
-        subgraph.ok_or_else(|| cannot_call(index, count))
+        Ok(self.subgraph_and_threads(index)?.0)
     }
 
     pub fn subgraphs_mut(&mut self) -> impl Iterator<Item = &mut Subgraph> {
         self.subgraphs.iter_mut().flatten().map(|subgraph| &mut **subgraph)
+    }
+
+    /// A subgraph, and the threads that can copy its tensors.
+    pub fn subgraph_and_threads(&mut self, index: usize) -> Result<(&mut Subgraph, &mut Threads)> {
+        let count = self.subgraphs.len();
+        let subgraph = self.subgraphs.get_mut(index).and_then(Option::as_deref_mut);
+        Ok((subgraph.ok_or_else(|| cannot_call(index, count))?, &mut self.workspace.threads))
+    }
+
+    pub fn is_in_outermost_run(&self) -> bool {
+        self.depth == 1
     }
 
     pub fn check_cancelled(&self) -> Result<()> {

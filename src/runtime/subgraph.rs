@@ -12,6 +12,7 @@ use super::memory::{Foresight, Place};
 use super::model::Program;
 use super::plan::{Plan, Task};
 use super::session::Session;
+use super::sharing::SharingTrials;
 use crate::error::{ensure, invalid};
 use crate::graph::{Graph, TensorId};
 use crate::ops::{Arguments, Receiver, Returned};
@@ -29,6 +30,7 @@ pub(super) struct Subgraph {
     plan: Option<Plan>,
     /// Inputs that changed since that plan.
     pending: BTreeMap<TensorId, PendingInput>,
+    trials: SharingTrials,
 }
 
 struct PendingInput {
@@ -41,7 +43,8 @@ impl Subgraph {
     pub fn new(model: &Model, index: usize, budget: &Budget) -> Self {
         let program = model.programs()[index].clone();
         let (model, budget) = (model.clone(), budget.clone());
-        Self { model, index, program, budget, plan: None, pending: BTreeMap::new() }
+        let (pending, trials) = Default::default();
+        Self { model, index, program, budget, plan: None, pending, trials }
     }
 
     pub fn graph(&self) -> &Graph {
@@ -175,7 +178,7 @@ impl Subgraph {
                 plan.memory.store(input, value);
             }
         }
-        self.plan = Some(plan);
+        (self.plan, self.trials) = (Some(plan), SharingTrials::default());
         self.reset_variables();
         Ok(())
     }
@@ -262,6 +265,17 @@ impl Subgraph {
 
     pub fn invoke(&mut self, session: &mut Session) -> Result<()> {
         self.allocate()?;
+        if !session.is_in_outermost_run() || !session.workspace.threads.have_shared() {
+            return self.run_tasks(session);
+        }
+        session.workspace.threads.set_alone(self.trials.is_alone());
+        let start = Instant::now();
+        self.run_tasks(session)?;
+        self.trials.record(start.elapsed());
+        Ok(())
+    }
+
+    fn run_tasks(&mut self, session: &mut Session) -> Result<()> {
         let Some(Plan { memory, tasks }) = &mut self.plan else { return Ok(()) };
         session.check_cancelled()?;
         for task in tasks {

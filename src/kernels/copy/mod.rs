@@ -4,6 +4,7 @@
 //! starts. That spreads the work over threads, and lets transfers that interleave, such as those
 //! of a concatenation of channels, meet in the cache.
 
+mod foreign;
 mod gather;
 mod plane;
 mod runs;
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 
 use super::Threads;
 use crate::Result;
+pub(crate) use foreign::copy_foreign;
 pub(crate) use gather::gather_rows;
 use plane::Plane;
 

@@ -32,7 +32,8 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub fn new(threads: usize) -> Self {
         let scratch = (0..threads).map(|_| CacheLine::default()).collect();
-        let threads = Threads { pool: Pool::new(threads), scratch, scratch_len: 0 };
+        let threads =
+            Threads { pool: Pool::new(threads), scratch, scratch_len: 0, usable: threads };
         Self { threads, shared: AlignedBytes::default(), loans: Vec::new() }
     }
 
@@ -61,13 +62,26 @@ pub(crate) struct Threads {
     pool: Pool,
     scratch: Vec<CacheLine<Mutex<AlignedBytes>>>,
     scratch_len: usize,
+    usable: usize,
 }
 
 impl Threads {
+    /// Whether any work has been large enough to share out.
+    #[inline]
+    pub fn have_shared(&self) -> bool {
+        self.pool.has_started()
+    }
+
+    /// Keeps all work on the calling thread, or stops doing so.
+    #[inline]
+    pub fn set_alone(&mut self, is_alone: bool) {
+        self.usable = if is_alone { 1 } else { self.scratch.len() };
+    }
+
     /// How many threads are worth using for work of about this many CPU cycles.
     #[inline]
     pub fn worth_using(&self, cycles: usize) -> usize {
-        (cycles / (PARALLEL_CYCLES / 2)).clamp(1, self.scratch.len())
+        (cycles / (PARALLEL_CYCLES / 2)).clamp(1, self.usable)
     }
 
     /// How many tasks to cut work of about this many CPU cycles into.

@@ -97,6 +97,11 @@ impl Pool {
         Self { shared: Arc::new(shared), workers: None, finished: 0 }
     }
 
+    #[inline]
+    pub fn has_started(&self) -> bool {
+        self.workers.is_some()
+    }
+
     /// Runs every task below `count` once, and passes on a panic after all of them have ended.
     pub fn run(&mut self, count: usize, job: &Job) {
         assert!(u32::try_from(count).is_ok());

@@ -30,8 +30,8 @@ pub(super) struct Direct {
     cycles: usize,
     /// Whether [`run_once`](Self::run_once) computes it.
     is_one_row: bool,
-    /// Made by the first run, and again when the number of threads changes.
-    schedule: Option<Schedule>,
+    /// For one thread and for several, since runs may alternate. Each is made when first needed.
+    schedules: [Option<Schedule>; 2],
 }
 
 impl Direct {
@@ -51,7 +51,7 @@ impl Direct {
         let macs = (window.output_pixels() + 3).saturating_mul(outputs * (per_output + 8));
         let is_one_row = window.is_whole_input() && filter.is_plain_matrix();
         let cycles = matmul::cycles(isa, format, macs);
-        Self { filter, window, bounds, cycles, is_one_row, schedule: None }
+        Self { filter, window, bounds, cycles, is_one_row, schedules: [None, None] }
     }
 
     /// Whether [`multiply_pixels`](Self::multiply_pixels) computes it.
@@ -102,16 +102,11 @@ impl Direct {
         threads: &mut Threads,
         thread_count: usize,
     ) -> Result<()> {
-        let schedule = match &self.schedule {
-            Some(schedule) if schedule.threads == thread_count => schedule,
-            _ => {
+        let schedule = match &mut self.schedules[usize::from(thread_count > 1)] {
+            Some(schedule) if schedule.threads == thread_count => &*schedule,
+            slot => {
                 let tasks = threads.task_count(self.cycles);
-                &*self.schedule.insert(Schedule::new(
-                    &self.filter,
-                    &self.window,
-                    thread_count,
-                    tasks,
-                ))
+                slot.insert(Schedule::new(&self.filter, &self.window, thread_count, tasks))
             }
         };
         let (filter, window) = (&*self.filter, &self.window);

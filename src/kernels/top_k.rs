@@ -2,7 +2,10 @@
 //!
 //! Candidates collect in a buffer. Whenever that is full, the best `k` stay, and the worst of them
 //! becomes a threshold under which whole vectors of later elements are passed over. A small `k`
-//! needs no buffer: its best elements are kept sorted all along.
+//! needs no buffer: its best elements are kept sorted all along. For a larger one, a first pass
+//! finds a floor that few more than `k` elements reach.
+
+use bytemuck::{Pod, cast_slice_mut};
 
 use super::Threads;
 use crate::Result;
@@ -14,7 +17,7 @@ const GROUP: usize = 16;
 const MAX_INSERTED: usize = 16;
 
 /// An element with a place in a total order.
-pub(crate) trait Ranked: Copy + PartialOrd + Sync {
+pub(crate) trait Ranked: Pod + PartialOrd + Sync {
     /// An integer that orders like the element. The two zeros tie, and NaN is beyond infinity.
     fn rank(self) -> i64;
 }
@@ -63,7 +66,7 @@ pub(crate) fn top_k<T: Ranked>(
     let cycles = input.len().saturating_add(positions.len().saturating_mul(64));
     let scratch_bytes = capacity.saturating_mul(size_of::<Candidate>());
     threads.for_rows(positions, k, cycles, scratch_bytes, |rows, positions, scratch| {
-        let buffer = bytemuck::cast_slice_mut(&mut scratch[..scratch_bytes]);
+        let buffer = cast_slice_mut(&mut scratch[..scratch_bytes]);
         for (row, positions) in rows.zip(positions.chunks_mut(k)) {
             let row = &input[row * row_len..][..row_len];
             if k <= MAX_INSERTED {
@@ -106,9 +109,25 @@ fn insert_best<T: Ranked>(row: &[T], best: &mut [u32]) {
     }
 }
 
+/// A value that at least `k` elements exceed, if a quick look finds one.
+fn floor<T: Ranked>(row: &[T], k: usize, scratch: &mut [T]) -> Option<T> {
+    // Each of these is a different element, and likely one of the largest.
+    let (first, rest) = row.split_at_checked(2 * k).filter(|(_, rest)| rest.len() >= 2 * k)?;
+    let maxima = &mut scratch[..first.len()];
+    maxima.copy_from_slice(first);
+    for values in rest.chunks(maxima.len()) {
+        for (maximum, &value) in maxima.iter_mut().zip(values) {
+            *maximum = if value > *maximum { value } else { *maximum };
+        }
+    }
+    let (larger, &mut floor, _) =
+        maxima.select_nth_unstable_by_key(k, |value| -i128::from(value.rank()));
+    larger.iter().all(|&value| value > floor).then_some(floor)
+}
+
 /// Puts at least the `k` best into `buffer`, and returns how many candidates it holds.
 fn collect<T: Ranked>(row: &[T], k: usize, buffer: &mut [Candidate]) -> usize {
-    let (mut count, mut threshold) = (0, None);
+    let (mut count, mut threshold) = (0, floor(row, k, cast_slice_mut(buffer)));
     for (start, group) in (0..).step_by(GROUP).zip(row.chunks(GROUP)) {
         if count + GROUP > buffer.len() {
             threshold = Some(row[position(keep_best(&mut buffer[..count], k)) as usize]);

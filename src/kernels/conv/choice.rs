@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::abreast::AbreastFilter;
 use super::block::DepthwiseBlock;
 use super::depthwise::{Depthwise, DepthwiseFilter};
 use super::direct::{Direct, DirectFilter};
@@ -24,7 +25,8 @@ pub(crate) enum FilterKind {
 pub(crate) struct PackedFilter(Packing);
 
 enum Packing {
-    Direct(Arc<DirectFilter>),
+    /// A resize can leave a width that only the first of the two suits.
+    Direct(Arc<DirectFilter>, Option<AbreastFilter>),
     Depthwise(Arc<DepthwiseFilter>),
     Transposed(Arc<TransposedFilter>),
     Winograd(Arc<WinogradFilter>),
@@ -44,7 +46,10 @@ impl PackedFilter {
         Ok(Self(match kind {
             FilterKind::Dense => match WinogradFilter::best_side(isa, filter, window) {
                 Some(side) => Packing::Winograd(WinogradFilter::pack(isa, filter, side)?.into()),
-                None => Packing::Direct(DirectFilter::pack(isa, filter, window)?.into()),
+                None => Packing::Direct(
+                    DirectFilter::pack(isa, filter, window)?.into(),
+                    AbreastFilter::pack(isa, filter, window)?,
+                ),
             },
             FilterKind::Depthwise => Packing::Depthwise(
                 DepthwiseFilter::pack(isa.for_width(filter.shape.outputs), filter, window)?.into(),
@@ -61,6 +66,7 @@ pub(crate) struct Convolution(Algorithm);
 
 enum Algorithm {
     Direct(Direct),
+    Abreast(Direct),
     Depthwise(Depthwise),
     Transposed(Transposed),
     Winograd(Winograd),
@@ -70,7 +76,10 @@ impl Convolution {
     /// The bounds apply to float results only.
     pub fn new(filter: &PackedFilter, window: &Window, bounds: Bounds) -> Self {
         Self(match &filter.0 {
-            Packing::Direct(filter) => {
+            Packing::Direct(_, Some(abreast)) if let Some(wide) = abreast.window(window) => {
+                Algorithm::Abreast(Direct::new(abreast.filter.clone(), &wide, bounds))
+            }
+            Packing::Direct(filter, _) => {
                 Algorithm::Direct(Direct::new(filter.clone(), window, bounds))
             }
             Packing::Depthwise(filter) => {
@@ -88,6 +97,7 @@ impl Convolution {
     pub fn name(&self) -> &'static str {
         match &self.0 {
             Algorithm::Direct(direct) => direct.name(),
+            Algorithm::Abreast(_) => "gemm, pixels abreast",
             Algorithm::Depthwise(depthwise) => depthwise.name(),
             Algorithm::Winograd(winograd) => winograd.name(),
             Algorithm::Transposed(_) => "transposed gemm",
@@ -97,7 +107,9 @@ impl Convolution {
     #[inline]
     pub fn run(&mut self, input: Input, output: Output, workspace: &mut Workspace) -> Result<()> {
         match &mut self.0 {
-            Algorithm::Direct(direct) => direct.run(input, output, &mut workspace.threads),
+            Algorithm::Direct(direct) | Algorithm::Abreast(direct) => {
+                direct.run(input, output, &mut workspace.threads)
+            }
             Algorithm::Depthwise(depthwise) => depthwise.run(input, output, workspace),
             Algorithm::Winograd(winograd) => winograd.run(input, output, workspace),
             Algorithm::Transposed(transposed) => transposed.run(input, output, workspace),

@@ -3,6 +3,7 @@
 //! Float kernels write results. Integer kernels produce exact 32-bit sums, a cache-sized piece at a
 //! time, and hand each piece to the caller's [`Output::finish`] while it is hot.
 
+mod abreast;
 mod block;
 mod choice;
 mod depthwise;
@@ -84,4 +85,19 @@ pub(crate) fn suits_kernels(window: &Window) -> bool {
         axis.input > 0 && axis.span(axis.output) <= 4 * (axis.input + axis.output + axis.taps)
     };
     suits(&window.y) && suits(&window.x) && window.taps() <= MOST_TAPS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn huge_and_mostly_empty_windows_are_left_to_the_reference() {
+        let suits = |taps, dilation| {
+            let x = Axis { taps, dilation, ..Axis::pointwise(4) };
+            suits_kernels(&Window { batch: 1, y: Axis::pointwise(1), x })
+        };
+        assert!(suits(MOST_TAPS, 1) && suits(3, 8));
+        assert!(!suits(MOST_TAPS + 1, 1) && !suits(3, 1000));
+    }
 }

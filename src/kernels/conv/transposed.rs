@@ -12,6 +12,9 @@ use crate::Result;
 use crate::kernels::{Axis, Bounds, Isa, Window, Workspace, with_simd};
 use crate::tensor::zeroed_vec;
 
+/// A shorter row of a patch takes longer to find than to add.
+const LEAST_RUN: usize = 12;
+
 pub(super) struct TransposedFilter {
     isa: Isa,
     /// A pointwise layer with an output for each tap of each channel.
@@ -133,17 +136,44 @@ impl Transposed {
             if input_line >= y.output {
                 continue;
             }
+            let first_pixel = (image * y.output + input_line) * x.output;
+            let patches = &patches[(first_pixel * y.taps + row) * x.taps * channels..];
+            if x.taps * channels < LEAST_RUN {
+                self.add_across_pixels(patches, sums, &add);
+                continue;
+            }
             for column in 0..x.output {
                 let taps = x.taps_inside(column);
                 let Some(first) = x.source(column, taps.start).filter(|_| !taps.is_empty()) else {
                     continue;
                 };
-                let pixel = (image * y.output + input_line) * x.output + column;
-                let terms = &patches[((pixel * y.taps + row) * x.taps + taps.start) * channels..];
+                let terms = &patches[(column * y.taps * x.taps + taps.start) * channels..];
                 for (sum, &term) in
                     sums[first * channels..][..taps.len() * channels].iter_mut().zip(terms)
                 {
                     *sum = add(*sum, term);
+                }
+            }
+        }
+    }
+
+    /// Adds one row of each patch of a line, with the pixels as the inner loop.
+    #[inline(always)]
+    fn add_across_pixels<T: Pod>(&self, patches: &[T], sums: &mut [T], add: impl Fn(T, T) -> T) {
+        let (x, channels) = (self.window.x, self.filter.bias.len());
+        for tap in (0..x.taps).rev() {
+            let skipped = x.padding.saturating_sub(tap).div_ceil(x.stride);
+            let Some(first) = x.source(skipped, tap).filter(|_| skipped < x.output) else {
+                continue;
+            };
+            let patch_len = self.window.taps() * channels;
+            for channel in 0..channels {
+                let slots =
+                    sums[first * channels + channel..].chunks_mut(x.stride.min(x.input) * channels);
+                let terms =
+                    patches[skipped * patch_len + tap * channels + channel..].chunks(patch_len);
+                for (slot, term) in slots.zip(terms).take(x.output - skipped) {
+                    slot[0] = add(slot[0], term[0]);
                 }
             }
         }

@@ -225,15 +225,16 @@ pub(crate) fn multiply_skipping<T: Pod>(
         return;
     }
     let layout = weights.layout;
-    let end_column = first_column + output.columns;
+    let (first_panel, end_column) =
+        (layout.isa.vectors_for(first_column), first_column + output.columns);
     assert!(rows.count == output.rows && rows.reach() <= rows.bytes.len());
     assert!(rows.segments.len() * rows.segment_words == layout.depth);
-    assert!(first_column.is_multiple_of(layout.isa.lanes()) && end_column <= layout.columns);
+    assert!(first_panel * layout.isa.lanes() == first_column && end_column <= layout.columns);
     assert!(weights.bytes.len() >= layout.bytes());
     let start = if ends.start.is_empty() { &[] } else { &ends.start[first_column..end_column] };
     let job = tile::Job {
         rows,
-        weights: &weights.bytes[first_column / layout.isa.lanes() * layout.panel_stride()..],
+        weights: &weights.bytes[first_panel * layout.panel_stride()..],
         panel_stride: layout.panel_stride(),
         start: if start.is_empty() { &[] } else { bytemuck::cast_slice(start) },
         bounds: ends.bounds,

@@ -21,17 +21,20 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    #[inline]
     pub fn panels(&self) -> usize {
-        self.columns.div_ceil(self.isa.lanes())
+        self.isa.vectors_for(self.columns)
     }
 
     /// The bytes from one panel to the next: an odd number of cache lines and a vector, so that the
     /// panels of a tile fall into different cache sets and banks.
+    #[inline]
     pub fn panel_stride(&self) -> usize {
         let bytes = self.depth.saturating_mul(self.isa.lanes() * self.format.weight_bytes());
         (bytes.div_ceil(64) | 1).saturating_mul(64).saturating_add(4 * self.isa.lanes() % 64)
     }
 
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.panels().saturating_mul(self.panel_stride())
     }

@@ -146,7 +146,8 @@ unsafe fn strip<S: Simd, P: Product<S>, const VECTORS: usize>(simd: S, job: &Job
         [] => {
             let next_strip =
                 job.weights.as_ptr().wrapping_add((panel + VECTORS) * job.panel_stride);
-            (next_strip, (UNROLL * strip_bytes).div_ceil(tiles))
+            let bytes = UNROLL * strip_bytes;
+            (next_strip, if tiles == 1 { bytes } else { bytes.div_ceil(tiles) })
         }
         inputs => {
             let per_panel = inputs.len() / job.columns.div_ceil(S::LANES);

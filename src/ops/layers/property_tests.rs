@@ -110,6 +110,18 @@ fn convolutions() {
 }
 
 #[test]
+fn convolutions_with_few_outputs() {
+    let rng = &mut Rng::with_seed(10);
+    for kind in 0..40 {
+        let [batch, height, width] = [rng.usize(1..3), rng.usize(4..7), 24 * rng.usize(1..3)];
+        let (depth, outputs) = (rng.usize(1..10), [1, 1, 2, 3, 8][rng.usize(..5)]);
+        let weights = [outputs, rng.usize(1..3), rng.usize(3..10), depth];
+        let operands = operands(rng, kind, &[batch, height, width, depth], &weights, 0);
+        run_windowed(layer("CONV_2D", rng, operands), rng, [batch, height, width, outputs]);
+    }
+}
+
+#[test]
 fn deep_three_by_three_convolutions() {
     let rng = &mut Rng::with_seed(2);
     for (kind, side) in [(0, 5), (0, 13), (0, 34), (1, 7), (1, 22), (2, 9), (3, 8), (4, 10)] {

@@ -21,11 +21,8 @@ pub(in crate::kernels::conv) struct DirectFilter {
     /// One matrix for each group.
     pub(super) matrices: PackedMatrices,
     pub(super) start: Vec<i32>,
-    /// For small quads: the start values once a fixed base is taken off the inputs, and what each
-    /// step of a base takes off the sums.
-    pub(super) small_start: Vec<i32>,
-    pub(super) weight_sums: Vec<i32>,
-    pub(super) zero_points: ZeroPoints,
+    /// Present if the format is small quads.
+    pub(super) bases: Option<Bases>,
     /// The taps of a kernel row that are neighbours in memory, and so form one segment.
     pub(super) segment_taps: usize,
     /// A column of ones, and the part of each weight that did not fit its byte. Their product with
@@ -35,73 +32,82 @@ pub(in crate::kernels::conv) struct DirectFilter {
     pub(super) may_skip_zeros: bool,
 }
 
+/// What makes up for the base that is taken off the inputs of small quads.
+pub(super) struct Bases {
+    pub zero_points: ZeroPoints,
+    /// The start values once a fixed base is taken off.
+    pub start: Vec<i32>,
+    /// What each step of a base takes off the sums.
+    pub weight_sums: Vec<i32>,
+}
+
 impl DirectFilter {
     /// Packs for any input size. The `window` gives the dilation, and a hint of the size.
     pub fn pack(isa: Isa, filter: &Filter, window: &Window) -> Result<Self> {
         let shape = filter.shape;
         let segment_taps =
             if window.x.dilation == 1 && shape.groups == 1 { shape.width } else { 1 };
-        let (columns, per_output) = (shape.outputs / shape.groups, shape.per_output());
-        let (mut small_start, mut weight_sums) = (Vec::new(), Vec::new());
-        let mut zero_points = ZeroPoints::Fixed;
-        let (matrices, start, correction) = match filter.weights {
-            Weights::Floats { values, bias, .. } => {
-                let matrices =
-                    PackedMatrices::of_floats(isa, values, [shape.groups, columns, per_output])?;
-                (matrices, float_start_values(bias, shape.outputs)?, None)
-            }
+        let (values, bias) = match filter.weights {
+            Weights::Floats { values, bias } => (values, bias),
             Weights::Integers(weights) => {
                 let format = integer_format(isa, &shape, &weights, window.output_pixels());
-                let segment_len = segment_taps * shape.depth;
-                let depth = per_output / segment_len
-                    * (segment_len.next_multiple_of(format.step()) / format.group());
-                let layout = Layout { isa, format, columns, depth };
-                let column = |output: usize| &weights.bytes[output * per_output..][..per_output];
-                let matrices = pack_integers(layout, shape.groups, segment_len, &weights, column)?;
-                let weight_sum = |output| with_simd!(isa, _simd => weights.sum(column(output)));
-                let mut correction = None;
-                if weights.offset != 0 && format != Format::WidePairs {
-                    let (mut ones, layout) =
-                        (zeroed_vec(per_output)?, Layout { columns: 1, ..layout });
-                    ones.fill(1 ^ weights.flip);
-                    let ones = pack_integers(layout, 1, segment_len, &weights, |_| &ones)?;
-                    correction = Some((ones, weights.offset.into()));
-                }
-                zero_points = weights.zero_points;
-                if format != Format::SmallQuads {
-                    (
-                        matrices,
-                        weights.start_values(isa, format, shape.outputs, weight_sum)?,
-                        correction,
-                    )
-                } else {
-                    weight_sums = zeroed_vec(shape.outputs)?;
-                    weight_sums
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(output, sum)| *sum = weight_sum(output));
-                    let starts = |weights: IntegerWeights| {
-                        weights
-                            .start_values(isa, format, shape.outputs, |output| weight_sums[output])
-                    };
-                    small_start = starts(less_base(isa, weights))?;
-                    (matrices, starts(weights)?, correction)
-                }
+                return Self::of_integers(isa, format, shape, segment_taps, weights);
             }
         };
-        let may_skip_zeros = matmul::can_skip_zeros(&matrices.layout) && matrices.is_finite;
-        let input = filter.weights.input();
+        let sizes = [shape.groups, shape.outputs / shape.groups, shape.per_output()];
+        let isa = if sizes[1] <= isa.lanes() / 2 { isa.for_width(sizes[1]) } else { isa };
+        let matrices = PackedMatrices::of_floats(isa, values, sizes)?;
+        Ok(Self {
+            shape,
+            input: InputKind::F32,
+            may_skip_zeros: matmul::can_skip_zeros(&matrices.layout) && matrices.is_finite,
+            matrices,
+            start: float_start_values(bias, shape.outputs)?,
+            bases: None,
+            segment_taps,
+            correction: None,
+        })
+    }
+
+    fn of_integers(
+        isa: Isa,
+        format: Format,
+        shape: FilterShape,
+        segment_taps: usize,
+        weights: IntegerWeights,
+    ) -> Result<Self> {
+        let (per_output, segment_len) = (shape.per_output(), segment_taps * shape.depth);
+        let segment_words = segment_len.next_multiple_of(format.step()) / format.group();
+        let (columns, depth) =
+            (shape.outputs / shape.groups, per_output / segment_len * segment_words);
+        let layout = Layout { isa, format, columns, depth };
+        let column = |output: usize| &weights.bytes[output * per_output..][..per_output];
+        let matrices = pack_integers(layout, shape.groups, segment_len, &weights, column)?;
+
+        let mut correction = None;
+        if weights.offset != 0 && format != Format::WidePairs {
+            let (mut ones, layout) = (zeroed_vec(per_output)?, Layout { columns: 1, ..layout });
+            ones.fill(1 ^ weights.flip);
+            let ones = pack_integers(layout, 1, segment_len, &weights, |_| &ones)?;
+            correction = Some((ones, weights.offset.into()));
+        }
+        let weight_sum = |output| with_simd!(isa, _simd => weights.sum(column(output)));
+        let bases = (format == Format::SmallQuads)
+            .then(|| Bases::new(isa, weights, shape.outputs, weight_sum))
+            .transpose()?;
+        let start = weights.start_values(isa, format, shape.outputs, |output| {
+            bases.as_ref().map_or_else(|| weight_sum(output), |bases| bases.weight_sums[output])
+        })?;
+        let input = weights.input;
         Ok(Self {
             shape,
             input,
             matrices,
             start,
-            small_start,
-            weight_sums,
-            zero_points,
+            bases,
             segment_taps,
             correction,
-            may_skip_zeros,
+            may_skip_zeros: false,
         })
     }
 
@@ -123,14 +129,23 @@ impl DirectFilter {
     }
 }
 
-/// The same layer, for inputs from which a fixed base has been taken.
-fn less_base(isa: Isa, weights: IntegerWeights) -> IntegerWeights {
-    if weights.zero_points != ZeroPoints::Fixed {
-        return weights;
+impl Bases {
+    fn new(
+        isa: Isa,
+        mut weights: IntegerWeights,
+        outputs: usize,
+        weight_sum: impl Fn(usize) -> i32,
+    ) -> Result<Self> {
+        let (format, zero_points) = (Format::SmallQuads, weights.zero_points);
+        let mut weight_sums = zeroed_vec(outputs)?;
+        weight_sums.iter_mut().enumerate().for_each(|(output, sum)| *sum = weight_sum(output));
+        if zero_points == ZeroPoints::Fixed {
+            let zero_point = weights.input_zero_point + staging::offset(isa, weights.input, format);
+            weights.input_zero_point -= i32::from(small::base(zero_point));
+        }
+        let start = weights.start_values(isa, format, outputs, |output| weight_sums[output])?;
+        Ok(Self { zero_points, start, weight_sums })
     }
-    let zero_point = weights.input_zero_point;
-    let base = small::base(zero_point + staging::offset(isa, weights.input, Format::SmallQuads));
-    IntegerWeights { input_zero_point: zero_point - i32::from(base), ..weights }
 }
 
 pub(in crate::kernels::conv) fn integer_format(

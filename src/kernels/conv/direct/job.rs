@@ -92,15 +92,15 @@ impl Job<'_> {
         sums: &mut [i32],
         spare: &mut [i32],
     ) {
-        let DirectFilter { matrices, start, small_start, .. } = self.filter;
+        let DirectFilter { matrices, start, bases, .. } = self.filter;
         let (row_sums, spare) = spare.split_at_mut(region.lines.len() * region.columns.len());
         let (mut format, mut start, mut excess) = (matrices.layout.format, start, &[][..]);
-        if format == Format::SmallQuads {
+        if let Some(bases) = bases {
             let spare = cast_slice_mut::<i32, u8>(spare);
             let (slots, unlimited) =
                 spare.split_at_mut(self.schedule.excess_count * size_of::<Excess>());
-            match self.limit(region, unlimited, staged, cast_slice_mut(slots)) {
-                Some(entries) => (start, excess) = (small_start, entries),
+            match self.limit(region, bases.zero_points, unlimited, staged, cast_slice_mut(slots)) {
+                Some(entries) => (start, excess) = (&bases.start, entries),
                 None => format = Format::Quads,
             }
         }
@@ -114,8 +114,10 @@ impl Job<'_> {
             add_excess(excess, matrices.matrix(0), channels.start, sums, width);
         }
         self.add_weight_offset(&rows, format, excess, sums, row_sums);
-        if format == Format::SmallQuads && self.filter.zero_points == ZeroPoints::PerPixel {
-            self.add_bases(region, channels, sums);
+        if let (Some(bases), Format::SmallQuads) = (bases, format)
+            && bases.zero_points == ZeroPoints::PerPixel
+        {
+            self.add_bases(region, &bases.weight_sums[channels], sums);
         }
     }
 
@@ -138,6 +140,7 @@ impl Job<'_> {
     fn limit<'s>(
         &self,
         region: &Region,
+        zero_points: ZeroPoints,
         unlimited: &mut [u8],
         staged: &mut [u8],
         slots: &'s mut [Excess],
@@ -147,8 +150,7 @@ impl Job<'_> {
         let len = window.x.span(region.columns.len()) * channels;
         if window.y.is_pointwise() && window.x.is_pointwise() {
             limiter.flip = staging::offset(isa, kind, Format::SmallQuads) as u8;
-            let per_base =
-                if self.filter.zero_points == ZeroPoints::Fixed { len } else { channels };
+            let per_base = if zero_points == ZeroPoints::Fixed { len } else { channels };
             let runs = input.bytes[region.columns.start * channels..][..len].chunks(per_base);
             for (pixel, run) in runs.enumerate() {
                 let start = pixel * channels;
@@ -167,8 +169,7 @@ impl Job<'_> {
     }
 
     /// Makes up for bases that differ between pixels, and so cannot be part of the start values.
-    fn add_bases(&self, region: &Region, channels: Range<usize>, sums: &mut [i32]) {
-        let weight_sums = &self.filter.weight_sums[channels];
+    fn add_bases(&self, region: &Region, weight_sums: &[i32], sums: &mut [i32]) {
         with_simd!(self.input.isa, _simd => {
             for (pixel, row) in sums.chunks_exact_mut(weight_sums.len()).enumerate() {
                 let base = i32::from(self.base(region, pixel));

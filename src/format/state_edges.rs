@@ -247,6 +247,21 @@ mod tests {
     }
 
     #[test]
+    fn calls_that_have_touched_very_much_count_as_touching_everything() {
+        let last_call_is_ordered = |calls| {
+            let (mut main, mut callee) = (TestGraph::default(), TestGraph::default());
+            for number in 0..MAX_RESOURCES as i32 {
+                let variable = callee.add(tensor(&[], &[number]).constant());
+                read(&mut callee, variable);
+            }
+            (0..calls).for_each(|_| call(&mut main, 1));
+            main_edges(vec![main, callee]).contains(&(0, calls - 1))
+        };
+        let most_calls = MAX_RESOURCES_OF_ALL_CALLS / MAX_RESOURCES + 1;
+        assert!(!last_call_is_ordered(10) && last_call_is_ordered(most_calls + 1));
+    }
+
+    #[test]
     fn an_unknown_handle_may_name_any_variable() {
         let mut graph = TestGraph::default();
         let (a, fed) = (handle(&mut graph, "a"), graph.add(tensor(&[], &[0])));

@@ -241,3 +241,36 @@ fn signatures_name_inputs_and_outputs_in_any_order() {
     file.signatures[0] = file.signatures[0].clone().with(4, Field::Int(1));
     assert!(refusal(file.bytes()).contains("names subgraph 1 of 1"));
 }
+
+#[test]
+fn many_signatures_cannot_each_go_through_many_inputs() {
+    let signed = |count| {
+        let mut file = lookup();
+        file.inputs = vec![file.inputs[0]; 5000];
+        (0..count).for_each(|_| file.sign("serve", &[], &[]));
+        file.bytes()
+    };
+    assert_eq!(parse(signed(1)).unwrap().signatures.len(), 1);
+    assert!(refusal(signed(200)).contains("its tables expand to over 16 times its size"));
+}
+
+#[test]
+fn many_tensors_cannot_each_read_the_same_long_zero_points() {
+    let sharing = |count| {
+        let mut file = lookup();
+        let scales = file.tensor(Float32, &[0]);
+        file.set(scales, 2, Field::Int(1));
+        let zero_points = file.constant(Int8, &[20_000], &[0_i8; 20_000]);
+        let blocks = table([Field::Int(scales), Field::Int(zero_points), Field::Int(1)]);
+        let quantization = Table::default().with(4, Field::Byte(2)).with(5, Field::Table(blocks));
+        for _ in 0..count {
+            let tensor = file.tensor(Int8, &[0]);
+            file.set(tensor, 4, Field::Table(quantization.clone()));
+        }
+        file.bytes()
+    };
+    let is_refused = |count| {
+        parse(sharing(count)).is_err_and(|error| error.to_string().contains("its tables expand"))
+    };
+    assert!(!is_refused(1) && is_refused(100));
+}

@@ -2,6 +2,7 @@ package org.tensorflow.lite;
 
 import dev.ferrolite.internal.Attachment;
 import dev.ferrolite.internal.Engine;
+import dev.ferrolite.internal.LimitValues;
 import dev.ferrolite.internal.Settings;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,7 +34,13 @@ final class Delegates {
       attachOrAdd(delegate, settings);
     }
     for (DelegateFactory factory : options.getDelegateFactories()) {
-      attachOrAdd(own(factory.create(RuntimeFlavor.APPLICATION)), settings);
+      Delegate delegate = own(factory.create(RuntimeFlavor.APPLICATION));
+      if (delegate instanceof LimitValues) {
+        throw new IllegalArgumentException(
+            "Limits must be given to addDelegate. A DelegateFactory is called only after the model"
+                + " has been read.");
+      }
+      attachOrAdd(delegate, settings);
     }
     if (options.getUseNNAPI()) {
       addNnapi();

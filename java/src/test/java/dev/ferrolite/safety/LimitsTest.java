@@ -79,6 +79,14 @@ class LimitsTest {
   }
 
   @Test
+  void limitsFromAFactoryAreRefusedBecauseTheyComeTooLate() {
+    Interpreter.Options options = new Interpreter.Options();
+    options.addDelegateFactory(flavor -> new Limits());
+    assertIllegalArgument(
+        () -> new Interpreter(Models.doubling(1).build(), options), "given to addDelegate");
+  }
+
+  @Test
   void aLimitThatMakesNoSenseIsRefused() {
     assertIllegalArgument(() -> new Limits().setNodes(0), "nodes must be positive, but is 0.");
     assertIllegalArgument(

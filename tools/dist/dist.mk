@@ -15,7 +15,7 @@ WINE_RANDOM_DLL := $(WINE_PREFIX)/drive_c/windows/system32/bcryptprimitives.dll
 # $(call conda,FOLDER,PACKAGES)
 conda = micromamba create --quiet --yes --prefix "$(CURDIR)/$(1)" --channel conda-forge --no-deps $(2) >&2
 
-.PHONY: dist natives test-packaging test-emulated
+.PHONY: dist natives cross-rust test-packaging test-emulated
 
 dist: natives $(INSTALL_GRADLE) $(CONSUMER_TOOLS)
 	rm -rf build/repo
@@ -24,6 +24,11 @@ dist: natives $(INSTALL_GRADLE) $(CONSUMER_TOOLS)
 natives: $(CROSS_RUST)/bin/cargo $(DIST_VENV)/installed
 	$(DIST_PYTHON) tools/dist/build.py $(TARGETS)
 	$(DIST_PYTHON) tools/dist/check.py $(TARGETS)
+	$(DIST_PYTHON) tools/dist/notices.py
+
+# Installs the Rust that can build a standard library for any target, and prints where it is.
+cross-rust: $(CROSS_RUST)/bin/cargo
+	@echo "$(CURDIR)/$(CROSS_RUST)/bin"
 
 # Publishes to a folder of its own, so that a jar for this machine alone never replaces a release.
 test-packaging: $(INSTALL_GRADLE) $(CONSUMER_TOOLS)

@@ -39,6 +39,7 @@ class ReleaseTest {
     assertThat(filesIn(AAR))
         .containsExactly(
             "AndroidManifest.xml",
+            "META-INF/FERROLITE-THIRD-PARTY.txt",
             "META-INF/LICENSE",
             "R.txt",
             "classes.jar",

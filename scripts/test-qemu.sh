@@ -10,18 +10,17 @@ cd "$(dirname "$0")/.."
 source scripts/emulation.sh
 
 readonly ARM=aarch64-unknown-linux-gnu
-readonly RUST_VERSION=1.95.0
-readonly RUST=$PWD/.tools/rust-$RUST_VERSION
 
 filters=("$@")
-((${#filters[@]})) || filters=(kernels:: optimize:: ops::{layers,binary,unary,normalize,recurrent,reduce,resize,sliding})
+((${#filters[@]})) ||
+  filters=(kernels:: optimize:: ops::{layers,binary,unary,normalize,recurrent,reduce,resize,sliding})
 
 # No standard library for ARM comes with this version of Rust, so it is built from its sources.
 build_arm_tests() {
-  [[ -x $RUST/bin/cargo ]] || micromamba create --quiet --yes --prefix "$RUST" --channel conda-forge \
-    --no-deps {rust,rust-src,rust-std-x86_64-unknown-linux-gnu}=$RUST_VERSION >&2
-  PATH=$RUST/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
-    CARGO_PROFILE_TEST_OPT_LEVEL=1 CARGO_PROFILE_TEST_DEBUG=0 build_tests -Zbuild-std --target $ARM --target-dir .tools/emulated
+  PATH=$(make --silent --no-print-directory cross-rust):$PATH RUSTC_BOOTSTRAP=1 \
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+    CARGO_PROFILE_TEST_OPT_LEVEL=1 CARGO_PROFILE_TEST_DEBUG=0 \
+    build_tests -Zbuild-std --target $ARM --target-dir .tools/emulated
 }
 
 # Takes the kernel set that must be the CPU's best, and the command that runs the tests on it.

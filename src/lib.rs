@@ -34,7 +34,7 @@
 //! | Change an input's shape | [`Interpreter::resize_input`], then [`Interpreter::allocate`] |
 //! | Run a signature | [`ModelFile::signatures`], which name subgraphs |
 //! | Stop a run from another thread | [`Interpreter::cancellation`] |
-//! | Time each step | [`Interpreter::set_profiling`], as in `examples/profile.rs` |
+//! | Time each step | [`Interpreter::set_profiling`], then [`Interpreter::profile`] |
 //! | Read names, types and quantization | [`tensor::TensorView::info`] |
 //! | Walk the nodes and edges | [`graph`] |
 //!

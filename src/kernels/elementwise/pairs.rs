@@ -1,5 +1,7 @@
 //! Any function of two values, vectorized by the compiler.
 
+use bytemuck::Pod;
+
 use super::sources::{Source, Zip};
 use crate::kernels::{Isa, with_simd};
 
@@ -7,7 +9,7 @@ const BLOCK: usize = 16;
 
 /// Fills `output` with the results of `function`, which must be `#[inline(always)]`, and take any
 /// values without panicking. Panics if the lengths do not fit.
-pub(crate) fn apply_to_pairs<T: Copy + Default>(
+pub(crate) fn apply_to_pairs<T: Pod + Default>(
     isa: Isa,
     sources: [Source<T>; 2],
     output: &mut [T],
@@ -17,7 +19,7 @@ pub(crate) fn apply_to_pairs<T: Copy + Default>(
 }
 
 #[inline(always)]
-fn run<T: Copy + Default>(zip: &Zip<T>, function: impl Fn(T, T) -> T) {
+fn run<T: Pod + Default>(zip: &Zip<T>, function: impl Fn(T, T) -> T) {
     zip.for_blocks(
         BLOCK,
         #[inline(always)]

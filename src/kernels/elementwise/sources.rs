@@ -1,7 +1,8 @@
 //! The ways in which an operand can line up with an output, and the one loop that serves them all.
 
-use std::mem::MaybeUninit;
 use std::slice;
+
+use bytemuck::{Pod, cast_slice_mut};
 
 /// The bytes of the most elements that a kernel takes at once.
 const BLOCK_BYTES: usize = 64;
@@ -51,23 +52,21 @@ pub(super) struct Zip<T> {
 }
 
 #[repr(align(64))]
-struct Buffer<const BYTES: usize>([MaybeUninit<u8>; BYTES]);
+struct Buffer<const BYTES: usize>([u8; BYTES]);
 
 impl<const BYTES: usize> Buffer<BYTES> {
     #[inline(always)]
     fn new() -> Self {
-        Self([const { MaybeUninit::uninit() }; BYTES])
+        Self([0; BYTES])
     }
 
     #[inline(always)]
-    fn slots<T>(&mut self) -> &mut [MaybeUninit<T>] {
-        const { assert!(align_of::<T>() <= 64) };
-        // SAFETY: the slots lie inside the aligned buffer, and any bytes are a `MaybeUninit`.
-        unsafe { slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), BYTES / size_of::<T>()) }
+    fn slots<T: Pod>(&mut self) -> &mut [T] {
+        cast_slice_mut(&mut self.0)
     }
 }
 
-impl<T: Copy> Zip<T> {
+impl<T: Pod> Zip<T> {
     /// Lines the operands up with the output for `work`. Panics if their lengths do not fit.
     #[inline]
     pub fn with(sources: [Source<T>; 2], output: &mut [T], work: impl FnOnce(&Self)) {
@@ -76,13 +75,15 @@ impl<T: Copy> Zip<T> {
             return;
         }
         let mut row_len = sources.iter().find_map(|source| source.row_len(len)).unwrap_or(len);
-        let mut tile = Buffer::<TILE_BYTES>::new();
+        let mut tile: Buffer<TILE_BYTES>;
         let mut sources = sources;
         if let [Source::Row(row), Source::InPlace | Source::Elements(_) | Source::Scalar(_)]
         | [Source::InPlace | Source::Elements(_) | Source::Scalar(_), Source::Row(row)] =
             &mut sources
+            && let repeats @ 2.. = repeats(row, len)
         {
-            *row = lengthened(row, len, tile.slots());
+            tile = Buffer::new();
+            *row = repeated(row, &mut tile.slots()[..repeats * row.len()]);
             row_len = row.len();
         }
         assert!(row_len > 0);
@@ -151,42 +152,40 @@ impl<T: Copy> Cursor<T> {
     /// # Safety
     /// The operand must have this row.
     #[inline(always)]
-    unsafe fn row(self, row: usize, splat: &mut [MaybeUninit<T>]) -> *const T {
+    unsafe fn row(self, row: usize, splat: &mut [T]) -> *const T {
         // SAFETY: the caller's promise.
         let first = unsafe { self.start.add(row * self.row_stride) };
         if self.step == 1 {
             return first;
         }
         // SAFETY: the caller's promise.
-        splat.fill(MaybeUninit::new(unsafe { *first }));
-        splat.as_ptr().cast()
+        splat.fill(unsafe { *first });
+        splat.as_ptr()
     }
 }
 
-/// Repeats a row that would waste much of each vector, where the output is long enough to repay it.
-fn lengthened<'a, T: Copy>(row: &'a [T], total: usize, tile: &'a mut [MaybeUninit<T>]) -> &'a [T] {
+/// How often to repeat a row that would waste much of each vector, as far as the output repays it.
+fn repeats<T>(row: &[T], total: usize) -> usize {
     // Half a block of floats is as cheap as a whole one, but a part of any other block is not.
     let cheap_bytes = if size_of::<T>() == 4 { BLOCK_BYTES / 2 } else { BLOCK_BYTES };
     let bytes = size_of_val(row);
     if bytes >= 2 * BLOCK_BYTES && bytes.is_multiple_of(cheap_bytes) {
-        return row;
+        return 1;
     }
-    let most = tile.len().min(total / 8) / row.len();
+    let most = (TILE_BYTES / size_of::<T>()).min(total / 8) / row.len();
     // Sixteen rows of floats are whole blocks.
-    let repeats = if most < 16 { most } else { most - most % 16 };
-    if repeats < 2 {
-        return row;
-    }
-    let tile = &mut tile[..repeats * row.len()];
-    tile[..row.len()].write_copy_of_slice(row);
+    if most < 16 { most } else { most - most % 16 }
+}
+
+fn repeated<'a, T: Copy>(row: &[T], tile: &'a mut [T]) -> &'a [T] {
+    tile[..row.len()].copy_from_slice(row);
     let mut filled = row.len();
     while filled < tile.len() {
         let count = filled.min(tile.len() - filled);
         tile.copy_within(..count, filled);
         filled += count;
     }
-    // SAFETY: the copies above have written every element.
-    unsafe { tile.assume_init_ref() }
+    tile
 }
 
 /// Like [`Zip::for_blocks`], for one operand of the output's length, or the output itself.

@@ -83,6 +83,7 @@ impl Winograd {
         };
         let (input_bytes, product_bytes) =
             (positions * self.input_step, positions * self.product_step);
+        let step = self.product_step / 4;
         // Holds a pixel of padding, or later a tile of results.
         let spare_bytes = 4 * (16 * layout.columns).max(self.filter.channels);
 
@@ -101,10 +102,11 @@ impl Winograd {
                 let (inputs, rest) = scratch.split_at_mut(tiles.len() * input_bytes);
                 let (products, spare) = rest.split_at_mut(tiles.len() * product_bytes);
                 job.transform_inputs(tiles.clone(), inputs, spare);
-                let shared = SharedOutput::new(cast_slice_mut(products));
-                // SAFETY: this task has the products to itself.
-                (0..positions)
-                    .for_each(|position| unsafe { self.multiply(inputs, position, &shared) });
+                for position in 0..positions {
+                    let words = &mut cast_slice_mut(products)[position * step..];
+                    let block = Block::new(words, tiles.len(), layout.columns, positions * step);
+                    self.multiply(inputs, position, block);
+                }
                 job.transform_products(tiles, products, spare);
             });
         }
@@ -116,9 +118,11 @@ impl Winograd {
             job.transform_inputs(tiles, inputs, spare);
         })?;
         let shared = SharedOutput::new(cast_slice_mut(products));
-        // SAFETY: each position is one task, which runs once.
-        threads.for_each(positions, cycles, 0, &|position, _| unsafe {
-            self.multiply(inputs, position, &shared)
+        threads.for_each(positions, cycles, 0, &|position, _| {
+            let columns = position * step..position * step + layout.columns;
+            // SAFETY: each position is one task, which runs once.
+            let block = unsafe { Block::shared(&shared, positions * step, 0..tiles, columns) };
+            self.multiply(inputs, position, block);
         })?;
         threads.for_rows(products, product_bytes, cycles, spare_bytes, |tiles, products, spare| {
             job.transform_products(tiles, products, spare);
@@ -140,23 +144,12 @@ impl Winograd {
     }
 
     /// Multiplies one position of every tile in `inputs`.
-    ///
-    /// # Safety
-    /// Nothing else may use that position of `products` meanwhile.
-    unsafe fn multiply(&self, inputs: &[u8], position: usize, products: &SharedOutput<i32>) {
+    fn multiply(&self, inputs: &[u8], position: usize, products: Block<i32>) {
         let weights = self.filter.matrices.matrix(position);
-        let (tile_bytes, step) = (self.positions() * self.input_step, self.product_step / 4);
-        let tiles = inputs.len() / tile_bytes;
-        let rows = Rows::matrix(
-            &inputs[position * self.input_step..],
-            tiles,
-            weights.layout.depth,
-            tile_bytes,
-        );
-        let columns = position * step..position * step + weights.layout.columns;
-        // SAFETY: the caller's promise.
-        let block = unsafe { Block::shared(products, self.positions() * step, 0..tiles, columns) };
-        multiply(&rows, weights, 0, Ends::PLAIN, block);
+        let (inputs, tile_bytes) =
+            (&inputs[position * self.input_step..], self.positions() * self.input_step);
+        let rows = Rows::matrix(inputs, products.rows, weights.layout.depth, tile_bytes);
+        multiply(&rows, weights, 0, Ends::PLAIN, products);
     }
 }
 

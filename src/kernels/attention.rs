@@ -17,6 +17,9 @@ const BLOCK_QUERIES: usize = 24;
 pub(crate) struct Attention {
     pub isa: Isa,
     pub heads: usize,
+    /// This many consecutive heads have their rows side by side, in the output too. With more than
+    /// one, the keys must be by row.
+    pub interleaved: usize,
     pub queries: usize,
     pub keys: usize,
     pub depth: usize,
@@ -35,7 +38,7 @@ impl Attention {
         output: &mut [f32],
         threads: &mut Threads,
     ) -> Result<()> {
-        let Self { isa, depth, value_depth, .. } = *self;
+        let Self { isa, interleaved, depth, value_depth, .. } = *self;
         let key_layout = Layout { isa, format: Format::Floats, columns: self.keys, depth };
         let value_layout = Layout { columns: value_depth, depth: self.keys, ..key_layout };
         let macs = (self.heads * self.queries).saturating_mul(self.keys * (depth + value_depth));
@@ -49,47 +52,48 @@ impl Attention {
             let (head, part) = (task / parts, share(self.queries, parts, task % parts));
             let (packed_keys, rest) = scratch.split_at_mut(key_layout.bytes());
             let (packed_values, scores) = rest.split_at_mut(value_layout.bytes());
-            let (depth_step, key_step) = if self.keys_by_row { (1, depth) } else { (self.keys, 1) };
-            key_layout.pack_floats(
-                &keys[head * self.keys * depth..],
-                depth_step,
-                key_step,
-                packed_keys,
-            );
+            let (group, place) = (head / interleaved, head % interleaved);
+            let start_of = |rows: usize, row: usize| (group * rows + row) * interleaved + place;
+            let (row_step, value_step) = (interleaved * depth, interleaved * value_depth);
+            let (depth_step, key_step) =
+                if self.keys_by_row { (1, row_step) } else { (self.keys, 1) };
+            let first_key = start_of(self.keys, 0);
+            key_layout.pack_floats(&keys[first_key * depth..], depth_step, key_step, packed_keys);
             value_layout.pack_floats(
-                &values[head * self.keys * value_depth..],
-                value_depth,
+                &values[first_key * value_depth..],
+                value_step,
                 1,
                 packed_values,
             );
+            let keys = Panels { layout: key_layout, bytes: packed_keys, is_finite: false };
+            let values = Panels { layout: value_layout, bytes: packed_values, is_finite: false };
 
             for first in part.clone().step_by(BLOCK_QUERIES) {
-                let (row, count) =
-                    (head * self.queries + first, BLOCK_QUERIES.min(part.end - first));
+                let count = BLOCK_QUERIES.min(part.end - first);
                 let scores = &mut cast_slice_mut::<u8, f32>(scores)[..count * self.keys];
-                let rows = Rows::matrix(&queries[row * depth..], count, depth, depth);
+                let queries = &queries[start_of(self.queries, first) * depth..];
                 let block = Block::new(scores, count, self.keys, self.keys);
                 multiply(
-                    &rows,
-                    Panels { layout: key_layout, bytes: packed_keys },
+                    &Rows::matrix(queries, count, depth, row_step),
+                    keys,
                     0,
                     Ends::PLAIN,
                     block,
                 );
-                self.weigh(scores, mask, row);
+                self.weigh(scores, mask, head * self.queries + first);
 
-                // SAFETY: each task has its own rows of the result, and runs once.
+                let (row, column) = (group * self.queries + first, place * value_depth);
+                // SAFETY: each task has its own queries of one head of the result, and runs once.
                 let block = unsafe {
-                    Block::shared(&output, value_depth, row..row + count, 0..value_depth)
+                    Block::shared(
+                        &output,
+                        value_step,
+                        row..row + count,
+                        column..column + value_depth,
+                    )
                 };
                 let rows = Rows::matrix(scores, count, self.keys, self.keys);
-                multiply(
-                    &rows,
-                    Panels { layout: value_layout, bytes: packed_values },
-                    0,
-                    Ends::PLAIN,
-                    block,
-                );
+                multiply(&rows, values, 0, Ends::PLAIN, block);
             }
         })
     }

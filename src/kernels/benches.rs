@@ -10,7 +10,7 @@ use super::conv::{
     PackedFilter, Weights,
 };
 use super::elementwise::ByteOutput;
-use super::rescale::ByteRescale;
+use super::rescale::{ByteRescale, Rescaling};
 use super::{Axis, Bounds, Isa, Window, Workspace};
 use crate::tensor::{AlignedBytes, AlignedVec};
 
@@ -132,18 +132,15 @@ fn time(bencher: Bencher, Case(isa, layer): Case, kind: FilterKind, data: Data) 
     let stored = ByteOutput { is_signed: true, zero_point: 0, bounds: (-128, 127) };
     let rescale = ByteRescale::new(&vec![0.001; outputs], stored).unwrap();
     let finish = &|first: usize, sums: &[i32], results: &mut [u8]| {
-        if data == Data::Bytes {
+        if !sums.is_empty() {
             rescale.apply(isa, first % outputs, sums, results);
         }
     };
     let workspace = &mut Workspace::new(1);
     bencher.counter(ItemsCount::new(window.output_pixels() * weight_count)).bench_local(|| {
-        convolution
-            .run(
-                input,
-                Output { bytes: &mut output, element_bytes, placement: None, finish },
-                workspace,
-            )
-            .unwrap();
+        let rescaling = (data == Data::Bytes).then_some(Rescaling::Bytes(&rescale));
+        let output =
+            Output { bytes: &mut output, element_bytes, placement: None, rescaling, finish };
+        convolution.run(input, output, workspace).unwrap();
     });
 }

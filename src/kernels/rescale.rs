@@ -7,6 +7,28 @@ use super::{Bounds, Isa, Threads, with_simd};
 use crate::Result;
 use crate::tensor::zeroed_vec;
 
+/// A rescale that a kernel can apply to sums that it still has in registers.
+#[derive(Clone, Copy)]
+pub(crate) enum Rescaling<'a> {
+    Bytes(&'a ByteRescale),
+    /// With a range for each pixel.
+    Floats(&'a FloatRescale, &'a [DynamicRange]),
+}
+
+impl Rescaling<'_> {
+    pub(super) fn result_bytes(self) -> usize {
+        if matches!(self, Self::Bytes(_)) { 1 } else { 4 }
+    }
+
+    /// The same for the pixels from `pixel` on.
+    pub(super) fn skip(self, pixel: usize) -> Self {
+        match self {
+            Self::Floats(rescale, ranges) => Self::Floats(rescale, &ranges[pixel..]),
+            bytes => bytes,
+        }
+    }
+}
+
 /// Sums to 8-bit values, rounded as XNNPACK does: one float multiplication, then ties to even.
 pub(crate) struct ByteRescale {
     channels: usize,
@@ -36,6 +58,18 @@ impl ByteRescale {
         steps.saturating_add(zero_point.into()).max(lowest.into()) as u8 ^ flip
     }
 
+    /// For a kernel that holds the sums of `4 * LANES` channels, from `first` on, in registers.
+    #[inline(always)]
+    pub(super) fn for_channels<S: Simd>(&self, simd: S, first: usize) -> ChannelRescale<S> {
+        let scales = load_four(simd, &self.scales[first..][..4 * S::LANES]);
+        ChannelRescale {
+            simd,
+            scales,
+            highest: simd.splat(self.highest),
+            narrowing: self.narrowing,
+        }
+    }
+
     /// Rescales consecutive sums, of which the first belongs to `channel`.
     pub fn apply(&self, isa: Isa, channel: usize, sums: &[i32], results: &mut [u8]) {
         assert!(channel < self.channels && sums.len() == results.len());
@@ -44,38 +78,49 @@ impl ByteRescale {
 
     #[inline(always)]
     fn vectorized<S: Simd>(&self, simd: S, mut channel: usize, sums: &[i32], results: &mut [u8]) {
-        let (width, channels, narrowing) = (4 * S::LANES, self.channels, self.narrowing);
-        let (scales, highest, len) = (&self.scales[..], simd.splat(self.highest), sums.len());
+        let (width, channels, len) = (4 * S::LANES, self.channels, sums.len());
         if len < width {
-            let steps = scale(simd, sums, &scales[channel..][..width], highest);
-            return simd.store_narrowed(results, steps, narrowing);
+            return self.for_channels(simd, channel).store_from(sums, results);
         }
         let advance = if width < channels { width } else { width % channels };
         for (sums, results) in sums.chunks_exact(width).zip(results.chunks_exact_mut(width)) {
-            let steps = scale(simd, sums, &scales[channel..][..width], highest);
-            simd.store_narrowed(results, steps, narrowing);
+            self.for_channels(simd, channel).store_from(sums, results);
             channel += advance;
             channel -= if channel >= channels { channels } else { 0 };
         }
         if !len.is_multiple_of(width) {
             // The last vectors overlap the ones before them, which is cheaper than masking.
             let channel = (channel + len % width + channels - advance) % channels;
-            let steps =
-                scale(simd, &sums[len - width..][..width], &scales[channel..][..width], highest);
-            simd.store_narrowed(&mut results[len - width..][..width], steps, narrowing);
+            let (sums, results) =
+                (&sums[len - width..][..width], &mut results[len - width..][..width]);
+            self.for_channels(simd, channel).store_from(sums, results);
         }
     }
 }
 
-#[inline(always)]
-fn scale<S: Simd>(simd: S, sums: &[i32], scales: &[f32], highest: S::F32) -> [S::I32; 4] {
-    let mut steps = [simd.splat_int(0); 4];
-    for (index, step) in steps.iter_mut().enumerate() {
-        let start = index * S::LANES;
-        let sum = load_sums(simd, sums.get(start..).unwrap_or_default());
-        *step = sum.to_float().mul(simd.load(&scales[start..])).min(highest).round();
+/// A [`ByteRescale`] for four vectors of channels.
+pub(super) struct ChannelRescale<S: Simd> {
+    simd: S,
+    scales: [S::F32; 4],
+    highest: S::F32,
+    narrowing: Narrowing,
+}
+
+impl<S: Simd> ChannelRescale<S> {
+    /// Stores as many results as fit at the start of `slots`.
+    #[inline(always)]
+    pub fn store(&self, mut sums: [S::I32; 4], slots: &mut [u8]) {
+        for (sum, &scale) in sums.iter_mut().zip(&self.scales) {
+            *sum = sum.to_float().mul(scale).min(self.highest).round();
+        }
+        self.simd.store_narrowed(slots, sums, self.narrowing);
     }
-    steps
+
+    #[inline(always)]
+    fn store_from(&self, sums: &[i32], slots: &mut [u8]) {
+        let [a, b, c, d] = load_four(self.simd, bytemuck::cast_slice(sums));
+        self.store([a.to_bits(), b.to_bits(), c.to_bits(), d.to_bits()], slots);
+    }
 }
 
 #[inline(always)]
@@ -108,6 +153,10 @@ impl ShortRescale {
         });
     }
 }
+
+/// This many floats stay in the L1 cache between finding their ranges and rounding them.
+const QUANTIZED_TOGETHER: usize = 2048;
+const CYCLES_PER_RANGE: usize = 50;
 
 /// The scale and zero point with which some floats were quantized on the fly.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
@@ -148,27 +197,42 @@ impl DynamicRange {
         }
     }
 
-    fn quantize(isa: Isa, values: &[f32], quantized: &mut [i8]) -> Self {
-        with_simd!(isa, simd => Self::vectorized(simd, values, bytemuck::cast_slice_mut(quantized)))
+    /// Quantizes each run of `len` values over its own range.
+    fn quantize(isa: Isa, values: &[f32], len: usize, quantized: &mut [i8], ranges: &mut [Self]) {
+        // Finding a range is one long chain of latencies, so several are found side by side.
+        let batch = (QUANTIZED_TOGETHER / len).max(1);
+        let slots = bytemuck::cast_slice_mut(quantized).chunks_mut(batch * len);
+        let batches = values.chunks(batch * len).zip(slots).zip(ranges.chunks_mut(batch));
+        with_simd!(isa, simd => {
+            for ((values, slots), ranges) in batches {
+                for (run, range) in ranges.iter_mut().enumerate() {
+                    *range = Self::of(simd, &values[run * len..][..len]);
+                }
+                for (run, range) in ranges.iter().enumerate() {
+                    range.round(simd, &values[run * len..][..len], &mut slots[run * len..][..len]);
+                }
+            }
+        });
     }
 
     #[inline(always)]
-    fn vectorized<S: Simd>(simd: S, values: &[f32], quantized: &mut [u8]) -> Self {
-        let width = 4 * S::LANES;
-        let (mut lows, mut highs) = ([simd.splat(0.0); 4], [simd.splat(0.0); 4]);
-        for values in values.chunks(width) {
+    fn of<S: Simd>(simd: S, values: &[f32]) -> Self {
+        let zero = simd.splat(0.0);
+        let (mut lows, mut highs) = ([zero; 4], [zero; 4]);
+        for values in values.chunks(4 * S::LANES) {
             for (index, vector) in load_four(simd, values).into_iter().enumerate() {
                 (lows[index], highs[index]) = (vector.min(lows[index]), vector.max(highs[index]));
             }
         }
-        let lows = simd.to_array(lows[0].min(lows[1]).min(lows[2].min(lows[3])));
-        let highs = simd.to_array(highs[0].max(highs[1]).max(highs[2].max(highs[3])));
-        let low = lows[..S::LANES].iter().fold(0.0, |low, &x| if x < low { x } else { low });
-        let high = highs[..S::LANES].iter().fold(0.0, |high, &x| if x > high { x } else { high });
-        let range = Self::spanning(low, high);
+        let lows = lows[0].min(lows[1]).min(lows[2].min(lows[3]));
+        let highs = highs[0].max(highs[1]).max(highs[2].max(highs[3]));
+        Self::spanning(-zero.sub(lows).largest(), highs.largest())
+    }
 
-        let inverse = simd.splat(1.0 / range.scale);
-        let narrowing = Narrowing { zero_point: range.zero_point as i8, lowest: i8::MIN, flip: 0 };
+    #[inline(always)]
+    fn round<S: Simd>(self, simd: S, values: &[f32], quantized: &mut [u8]) {
+        let (width, inverse) = (4 * S::LANES, simd.splat(1.0 / self.scale));
+        let narrowing = Narrowing { zero_point: self.zero_point as i8, lowest: i8::MIN, flip: 0 };
         for (values, slots) in values.chunks(width).zip(quantized.chunks_mut(width)) {
             let mut steps = [simd.splat_int(0); 4];
             for (step, vector) in steps.iter_mut().zip(load_four(simd, values)) {
@@ -176,7 +240,6 @@ impl DynamicRange {
             }
             simd.store_narrowed(slots, steps, narrowing);
         }
-        range
     }
 }
 
@@ -188,17 +251,15 @@ pub(crate) fn quantize_runs(
     ranges: &mut [DynamicRange],
     threads: &mut Threads,
 ) -> Result<()> {
-    let (runs, cycles) = (ranges.len(), values.len() / 2);
+    let (runs, cycles) = (ranges.len(), values.len() / 2 + CYCLES_PER_RANGE * ranges.len());
     let (len, tasks) = (values.len() / runs, threads.task_count(cycles).min(runs));
     let (quantized, ranges) = (SharedOutput::new(quantized), SharedOutput::new(ranges));
     threads.for_each(tasks, cycles, 0, &|task, _| {
-        for run in share(runs, tasks, task) {
-            let elements = run * len..(run + 1) * len;
-            // SAFETY: each run belongs to one task, and each task runs once.
-            let (steps, range) =
-                unsafe { (quantized.slice(elements.clone()), ranges.slice(run..run + 1)) };
-            range[0] = DynamicRange::quantize(isa, &values[elements], steps);
-        }
+        let runs = share(runs, tasks, task);
+        let elements = runs.start * len..runs.end * len;
+        // SAFETY: each run belongs to one task, and each task runs once.
+        let (steps, ranges) = unsafe { (quantized.slice(elements.clone()), ranges.slice(runs)) };
+        DynamicRange::quantize(isa, &values[elements], len, steps, ranges);
     })
 }
 
@@ -225,17 +286,23 @@ pub(crate) struct FloatRescale {
 }
 
 impl FloatRescale {
-    /// Rescales the sums of one pixel, from `channel` on.
+    /// Rescales whole pixels, or the part of one from `channel` on, with a range for each pixel.
     pub fn apply(
         &self,
         isa: Isa,
         channel: usize,
         sums: &[i32],
-        input: DynamicRange,
+        inputs: impl Iterator<Item = DynamicRange>,
         bounds: Bounds,
         results: &mut [f32],
     ) {
-        with_simd!(isa, simd => self.vectorized(simd, channel, sums, input, bounds, results));
+        let channels = self.weight_scales.len();
+        with_simd!(isa, simd => {
+            let pixels = results.chunks_mut(channels).zip(sums.chunks(channels));
+            for ((results, sums), input) in pixels.zip(inputs) {
+                self.vectorized(simd, channel, sums, input, bounds, results);
+            }
+        });
     }
 
     #[inline(always)]
@@ -248,17 +315,56 @@ impl FloatRescale {
         bounds: Bounds,
         results: &mut [f32],
     ) {
-        let len = results.len();
-        let (sums, weight_sums) = (&sums[..len], &self.weight_sums[channel..][..len]);
-        let (scales, bias) = (&self.weight_scales[channel..][..len], &self.bias[channel..][..len]);
-        let (zero_point, scale) = (simd.splat_int(input.zero_point), simd.splat(input.scale));
         let (low, high) = (simd.splat(bounds.low), simd.splat(bounds.high));
+        let len = results.len();
+        let (terms, sums) = (self.channels(channel, len), &sums[..len]);
         for at in (0..len).step_by(S::LANES) {
-            let sum = load_sums(simd, &sums[at..])
-                .sub(load_sums(simd, &weight_sums[at..]).mul(zero_point));
-            let real =
-                sum.to_float().mul(scale).mul_add(simd.load(&scales[at..]), simd.load(&bias[at..]));
+            let real = terms.vector(simd, at).real(load_sums(simd, &sums[at..]), input);
             simd.store(&mut results[at..], real.clamp(low, high));
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn channels(&self, first: usize, len: usize) -> FloatChannels<'_> {
+        FloatChannels {
+            weight_scales: &self.weight_scales[first..][..len],
+            weight_sums: &self.weight_sums[first..][..len],
+            bias: &self.bias[first..][..len],
+        }
+    }
+}
+
+/// A [`FloatRescale`] for some channels. The compiler knows its slices to be equally long.
+pub(super) struct FloatChannels<'a> {
+    weight_scales: &'a [f32],
+    weight_sums: &'a [i32],
+    bias: &'a [f32],
+}
+
+impl FloatChannels<'_> {
+    #[inline(always)]
+    pub fn vector<S: Simd>(&self, simd: S, first: usize) -> FloatTerms<S> {
+        FloatTerms {
+            simd,
+            weight_scales: simd.load(&self.weight_scales[first..]),
+            weight_sums: load_sums(simd, &self.weight_sums[first..]),
+            bias: simd.load(&self.bias[first..]),
+        }
+    }
+}
+
+/// A [`FloatRescale`] for one vector of channels.
+pub(super) struct FloatTerms<S: Simd> {
+    simd: S,
+    weight_scales: S::F32,
+    weight_sums: S::I32,
+    bias: S::F32,
+}
+
+impl<S: Simd> FloatTerms<S> {
+    #[inline(always)]
+    pub fn real(&self, sums: S::I32, input: DynamicRange) -> S::F32 {
+        let centred = sums.sub(self.weight_sums.mul(self.simd.splat_int(input.zero_point)));
+        centred.to_float().mul(self.simd.splat(input.scale)).mul_add(self.weight_scales, self.bias)
     }
 }

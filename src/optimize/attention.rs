@@ -1,10 +1,14 @@
 //! `SOFTMAX(queries * keys * scale + mask) * values` becomes ATTENTION. The scale and the mask may
-//! be missing.
+//! be missing. It takes in the transposes that bring the heads to the front and back, if it has all four.
 
 use super::pattern::{Term, either_way};
 use super::rewrite::{Candidates, Fusion};
 use crate::graph::NodeId;
 use crate::tensor::ElementType;
+
+/// Orders of `[position, head, depth]`.
+const SWAPPED: [i64; 3] = [1, 0, 2];
+const SWAPPED_AND_BY_COLUMN: [i64; 3] = [1, 2, 0];
 
 #[derive(Clone, Copy)]
 struct Scores<'a> {
@@ -17,18 +21,38 @@ struct Scores<'a> {
 
 pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     let result = Term::float_output(candidates.graph, root)?;
-    let (weights, values, false) = product(result)? else { return None };
+    let (swapped_rank, attended) = transposed(result, SWAPPED).unwrap_or((0, result));
+    let (weights, mut values, false) = product(attended)? else { return None };
     let [logits] = weights.of("SOFTMAX")?;
     let with_mask = |inner, mask| Some(Scores { mask: Some(mask), ..scaled(inner)? });
-    let scores = scaled(logits).or_else(|| either_way(logits.of("ADD"), with_mask))?;
+    let mut scores = scaled(logits).or_else(|| either_way(logits.of("ADD"), with_mask))?;
     let beta = weights.producer()?.1.attributes.float("beta").ok().filter(|&beta| beta > 0.0)?;
+    if swapped_rank != 0 {
+        let source = |term, order| {
+            transposed(term, order).filter(|found| found.0 == swapped_rank).map(|found| found.1)
+        };
+        let key_order = if scores.keys_by_row { SWAPPED } else { SWAPPED_AND_BY_COLUMN };
+        (scores.queries, values) = (source(scores.queries, SWAPPED)?, source(values, SWAPPED)?);
+        (scores.keys, scores.keys_by_row) = (source(scores.keys, key_order)?, true);
+    }
 
     let leaves = [Some(scores.queries), Some(scores.keys), Some(values), scores.mask];
     let mut fusion = result.replace("ATTENTION", &leaves)?;
     fusion.node.attributes.set("adj_y", scores.keys_by_row);
     fusion.node.attributes.set("scale", scores.scale);
     fusion.node.attributes.set("beta", beta);
+    fusion.node.attributes.set("swapped_rank", swapped_rank);
     Some(fusion)
+}
+
+/// The rank and the input of a TRANSPOSE that gives the last three axes this order, and moves no other.
+fn transposed(term: Term<'_>, order: [i64; 3]) -> Option<(i64, Term<'_>)> {
+    let [input, permutation] = term.of("TRANSPOSE")?;
+    let axes = permutation.constant().filter(|axes| axes.shape.len() == 1)?.integers().ok()?;
+    let leading = axes.len().checked_sub(3)? as i64;
+    let expected = (0..leading).chain(order.map(|axis| leading + axis));
+    let is_float = input.info().element_type == ElementType::Float32;
+    (is_float && axes.into_iter().eq(expected)).then_some((leading + 3, input))
 }
 
 fn scaled(term: Term) -> Option<Scores> {

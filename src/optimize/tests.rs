@@ -218,6 +218,33 @@ fn attention_is_one_step_unless_its_scores_are_needed_or_broadcast() {
 }
 
 #[test]
+fn attention_takes_in_the_transposes_of_its_heads_unless_one_is_needed_or_different() {
+    for (key_order, adj_y) in [([0, 2, 1, 3], true), ([0, 2, 3, 1], false)] {
+        let mut b = Builder::new(false);
+        let inputs = [[2, 40, 3, 7], [2, 30, 3, 7], [2, 30, 3, 11]].map(|shape| b.input(&shape));
+        let mask = b.input(&[2, 3, 1, 30]);
+        let transpose = |b: &mut Builder, input, order: [i32; 4]| {
+            let order = b.graph.add(tensor(&[4], &order).constant());
+            b.op("TRANSPOSE", &[input, order])
+        };
+        let queries = transpose(&mut b, inputs[0], [0, 2, 1, 3]);
+        let keys = transpose(&mut b, inputs[1], key_order);
+        let values = transpose(&mut b, inputs[2], [0, 2, 1, 3]);
+        let scores = b.op_with("BATCH_MATMUL", &[queries, keys], &[("adj_y", adj_y.into())]);
+        let masked = b.op("ADD", &[scores, mask]);
+        let weights = b.op_with("SOFTMAX", &[masked], &[("beta", 1.0_f32.into())]);
+        let attended = b.op("BATCH_MATMUL", &[weights, values]);
+        let y = transpose(&mut b, attended, [0, 2, 1, 3]);
+        let other = transpose(&mut b, attended, [1, 0, 2, 3]);
+        assert_eq!(b.steps(&[y]), 1);
+        assert_eq!(
+            [&[y, keys][..], &[y, attended], &[other]].map(|outputs| b.steps(outputs)),
+            [5; 3]
+        );
+    }
+}
+
+#[test]
 fn computed_tensors_are_joined_without_a_copy_along_a_leading_axis() {
     let mut b = Builder::new(false);
     let x = b.input(&IMAGE);

@@ -58,60 +58,84 @@ impl DepthwiseBlock<'_> {
 
         // An odd number of cache lines keeps the ring's lines in different sets.
         let slot_len = ((x.input * depthwise.channels()).div_ceil(16) | 1) * 16;
-        let ring_len = if self.before.is_some() { y.taps * slot_len } else { 0 };
+        let slots = if depthwise.takes_pairs() { y.taps + y.stride } else { y.taps };
+        let ring_len = if self.before.is_some() { slots * slot_len } else { 0 };
         let middle_len = x.output * depthwise.channels();
         let output = SharedOutput::new(output);
-        threads.for_each(tasks, cycles, 4 * (ring_len + middle_len), &|task, scratch| {
+        threads.for_each(tasks, cycles, 4 * (ring_len + 2 * middle_len), &|task, scratch| {
             let (ring, middle) = cast_slice_mut::<u8, f32>(scratch).split_at_mut(ring_len);
-            let mut ring = Ring { lines: ring, slot_len, held: smallvec![None; y.taps] };
+            let mut ring = Ring { lines: ring, slot_len, held: smallvec![None; slots] };
             let own = share(lines, tasks, task);
-            for line in line_order(batch, y).skip(own.start).take(own.len()) {
-                // SAFETY: each line belongs to one task, which runs once.
-                let results = unsafe { output.slice(line * line_len..(line + 1) * line_len) };
-                match self.after {
-                    None => self.convolve(input, line, &mut ring, results),
-                    Some(after) => {
-                        self.convolve(input, line, &mut ring, &mut middle[..middle_len]);
-                        let upcoming = Upcoming { inputs: &[], has_more_output: true };
-                        pointwise_line(after, line, &middle[..middle_len], results, upcoming);
-                    }
+            let mut own = line_order(batch, y).skip(own.start).take(own.len()).peekable();
+            // SAFETY: each line belongs to one task, which runs once and takes it once.
+            let take =
+                |line: usize| unsafe { output.slice(line * line_len..(line + 1) * line_len) };
+            while let Some(line) = own.next() {
+                let next = own.next_if(|&next| depthwise.is_pair(line, next));
+                let results = (take(line), next.map(take).unwrap_or_default());
+                let Some(after) = self.after else {
+                    self.convolve(input, line, &mut ring, results);
+                    continue;
+                };
+                let middle = &mut middle[..middle_len * (1 + usize::from(next.is_some()))];
+                self.convolve(input, line, &mut ring, middle.split_at_mut(middle_len));
+                let upcoming = Upcoming { inputs: &[], has_more_output: true };
+                pointwise_line(after, line, &middle[..middle_len], results.0, upcoming);
+                if let Some(next) = next {
+                    pointwise_line(after, next, &middle[middle_len..], results.1, upcoming);
                 }
             }
         })
     }
 
-    /// Computes a line of the depthwise layer, counted through the batch.
-    fn convolve(&self, input: &[f32], line: usize, ring: &mut Ring, results: &mut [f32]) {
+    /// Computes a line of the depthwise layer, counted through the batch, and the one that pairs
+    /// with it if there is room for its results.
+    fn convolve(
+        &self,
+        input: &[f32],
+        line: usize,
+        ring: &mut Ring,
+        (first, second): (&mut [f32], &mut [f32]),
+    ) {
         let (depthwise, finish) = self.depthwise;
-        let Window { batch, y, x } = *depthwise.window();
+        let Window { y, x, .. } = *depthwise.window();
+        let next = (!second.is_empty()).then_some(line + y.dilation);
         match self.before {
             None => {
-                depthwise.float_line(input, line, |at| at * x.input * depthwise.channels(), results)
+                let start_of = |at| at * x.input * depthwise.channels();
+                depthwise.float_lines(input, line, start_of, (first, second));
             }
             Some(before) => {
-                let (input_len, slot_len) = (input.len() / (batch * y.input), ring.slot_len);
-                let slot = |input_line: usize| input_line / y.dilation % y.taps;
-                for (_, at) in depthwise.input_lines(line) {
-                    if ring.held[slot(at)].replace(at) != Some(at) {
-                        let expanded = &mut ring.lines[slot(at) * slot_len..]
-                            [..x.input * depthwise.channels()];
-                        let line = |at: usize| {
-                            input.get(at * input_len..(at + 1) * input_len).unwrap_or_default()
-                        };
-                        let (current, inputs) = (line(at), cast_slice(line(at + y.dilation)));
-                        pointwise_line(
-                            before,
-                            at,
-                            current,
-                            expanded,
-                            Upcoming { inputs, has_more_output: false },
-                        );
-                    }
+                for line in [line].into_iter().chain(next) {
+                    self.expand(before, input, line, ring);
                 }
-                depthwise.float_line(ring.lines, line, |at| slot(at) * slot_len, results);
+                let start_of = |at| ring.slot(at, y) * ring.slot_len;
+                depthwise.float_lines(ring.lines, line, start_of, (first, second));
             }
         }
-        finish(line * results.len(), &[], cast_slice_mut(results));
+        finish(line * first.len(), &[], cast_slice_mut(first));
+        if let Some(next) = next {
+            finish(next * second.len(), &[], cast_slice_mut(second));
+        }
+    }
+
+    /// Computes those input lines of a line of the depthwise layer that the ring lacks.
+    fn expand(&self, before: Stage<Direct>, input: &[f32], line: usize, ring: &mut Ring) {
+        let (depthwise, _) = self.depthwise;
+        let Window { batch, y, x } = *depthwise.window();
+        let input_len = input.len() / (batch * y.input);
+        let input_line =
+            |at: usize| input.get(at * input_len..(at + 1) * input_len).unwrap_or_default();
+        for (_, at) in depthwise.input_lines(line) {
+            let slot = ring.slot(at, y);
+            if ring.held[slot].replace(at) != Some(at) {
+                let expanded =
+                    &mut ring.lines[slot * ring.slot_len..][..x.input * depthwise.channels()];
+                let inputs = cast_slice(input_line(at + y.dilation));
+                let upcoming = Upcoming { inputs, has_more_output: false };
+                pointwise_line(before, at, input_line(at), expanded, upcoming);
+            }
+        }
     }
 }
 
@@ -121,6 +145,12 @@ struct Ring<'a> {
     slot_len: usize,
     /// The line in each slot, counted through the batch.
     held: SmallVec<[Option<usize>; 8]>,
+}
+
+impl Ring<'_> {
+    fn slot(&self, line: usize, y: Axis) -> usize {
+        line / y.dilation % self.held.len()
+    }
 }
 
 /// The output lines, counted through the batch, in an order in which neighbours share input lines.

@@ -18,6 +18,7 @@ pub(crate) use block::pays_as_block;
 pub(crate) use choice::{Convolution, FilterKind, PackedFilter};
 pub(crate) use filter::{Filter, FilterShape, IntegerWeights, Weights, ZeroPoints, swap_axes};
 
+use super::rescale::Rescaling;
 use super::{Axis, Window};
 
 /// The type of a convolution's input elements.
@@ -48,8 +49,8 @@ pub(crate) struct Input<'a> {
 }
 
 /// Takes the index of a run's first element in the whole output, the run's integer sums, and the
-/// run. A run is either whole pixels or a part of one. After a float kernel there are no sums, and
-/// the run already holds its results.
+/// run. A run is either whole pixels or a part of one. After a float kernel, or one that has applied
+/// [`Output::rescaling`], there are no sums, and the run already holds its results.
 pub(crate) type Finish<'a> = dyn Fn(usize, &[i32], &mut [u8]) + Sync + 'a;
 
 /// NHWC images to be written.
@@ -58,6 +59,8 @@ pub(crate) struct Output<'a> {
     pub element_bytes: usize,
     /// Only for a convolution that [can be placed](Convolution::can_be_placed).
     pub placement: Option<Placement>,
+    /// How sums become results, for a kernel that would rather do that itself.
+    pub rescaling: Option<Rescaling<'a>>,
     pub finish: &'a Finish<'a>,
 }
 

@@ -81,6 +81,7 @@ impl Transposed {
                 bytes: cast_slice_mut(patches),
                 element_bytes: 4,
                 placement: None,
+                rescaling: None,
                 finish: &keep,
             },
             threads,

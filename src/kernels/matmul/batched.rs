@@ -65,7 +65,13 @@ impl BatchProduct {
             let output_rows = matrix * rows + part.start..matrix * rows + part.end;
             // SAFETY: each task has its own rows of the result, and runs once.
             let block = unsafe { Block::shared(&output, columns, output_rows, 0..columns) };
-            multiply(&inputs, Panels { layout, bytes: packed }, 0, Ends::PLAIN, block);
+            multiply(
+                &inputs,
+                Panels { layout, bytes: packed, is_finite: false },
+                0,
+                Ends::PLAIN,
+                block,
+            );
         })
     }
 }

@@ -9,7 +9,8 @@ mod nibbles;
 #[cfg(target_arch = "aarch64")]
 mod octets;
 mod panels;
-mod sparse;
+mod sparse_rows;
+mod sparse_tiles;
 mod tile;
 
 use std::marker::PhantomData;
@@ -21,12 +22,13 @@ pub(crate) use batched::{BatchProduct, MatrixPair};
 pub(crate) use excess::{Excess, add_excess};
 pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};
-pub(crate) use sparse::{can_skip_zeros, mask_count};
+pub(crate) use sparse_rows::{can_skip_zeros, mask_count};
 
 use super::product::{
     BytePairProduct, FloatProduct, QuadProduct, SmallQuadProduct, WidePairProduct,
 };
-use super::simd::{QuadProducts, Simd, Traits};
+use super::rescale::Rescaling;
+use super::simd::{MAX_LANES, QuadProducts, Simd, Traits};
 use super::threads::SharedOutput;
 use super::{Bounds, Format, Isa, dispatch, dispatch_integers};
 
@@ -210,7 +212,7 @@ pub(crate) fn multiply<T: Pod>(
     multiply_skipping(rows, weights, first_column, ends, output, &mut []);
 }
 
-/// Like [`multiply`], but given [`mask_count`] masks it skips zero inputs where that is faster.
+/// Like [`multiply`], but given [`mask_count`] masks it may skip the zeros of each single row.
 /// Give it none unless the layout [can skip zeros](can_skip_zeros) and all weights are finite.
 pub(crate) fn multiply_skipping<T: Pod>(
     rows: &Rows,
@@ -225,34 +227,22 @@ pub(crate) fn multiply_skipping<T: Pod>(
         return;
     }
     let layout = weights.layout;
-    let (first_panel, end_column) =
-        (layout.isa.vectors_for(first_column), first_column + output.columns);
-    assert!(rows.count == output.rows && rows.reach() <= rows.bytes.len());
-    assert!(rows.segments.len() * rows.segment_words == layout.depth);
-    assert!(first_panel * layout.isa.lanes() == first_column && end_column <= layout.columns);
-    assert!(weights.bytes.len() >= layout.bytes());
-    let start = if ends.start.is_empty() { &[] } else { &ends.start[first_column..end_column] };
-    let job = tile::Job {
-        rows,
-        weights: &weights.bytes[first_panel * layout.panel_stride()..],
-        panel_stride: layout.panel_stride(),
-        start: if start.is_empty() { &[] } else { bytemuck::cast_slice(start) },
-        bounds: ends.bounds,
-        output: output.start.cast(),
-        output_stride: output.stride,
-        columns: output.columns,
-    };
-    if !masks.is_empty() && can_skip_zeros(&layout) && sparse::is_sparse(&layout, rows, job.columns)
+    let job = checked_job(rows, weights, first_column, ends, &output);
+    if !masks.is_empty()
+        && can_skip_zeros(&layout)
+        && sparse_rows::is_sparse(&layout, rows, job.columns)
     {
         // SAFETY: as below, and the weights are floats.
-        return dispatch!(layout.isa, simd => unsafe { sparse::cover(simd, &job, masks) });
+        return dispatch!(layout.isa, simd => unsafe { sparse_rows::cover(simd, &job, masks) });
     }
-    // SAFETY: the assertions above are what `Job` asks for, and `Block` vouches for the output.
+    // SAFETY: the job is checked, and its output has words.
     unsafe {
         match (layout.format, layout.isa) {
-            (Format::Floats, isa) => {
-                dispatch!(isa, simd => tile::cover::<_, FloatProduct>(simd, &job))
-            }
+            (Format::Floats, isa) => dispatch!(isa, simd => {
+                if !(weights.is_finite && sparse_tiles::try_cover(simd, &job)) {
+                    tile::cover::<_, FloatProduct>(simd, &job);
+                }
+            }),
             #[cfg(target_arch = "aarch64")]
             (Format::Octets, Isa::I8mm(i8mm)) if rows.segment_words.is_multiple_of(2) => {
                 octets::cover(i8mm, &job)
@@ -262,6 +252,60 @@ pub(crate) fn multiply_skipping<T: Pod>(
             }
             (format, isa) => dispatch_integers!(isa, simd => cover_integers(simd, format, &job)),
         }
+    }
+}
+
+/// Whether [`multiply_rescaling`] takes this format. It needs a quick way to store part of a vector.
+pub(crate) const fn can_rescale(traits: Traits, format: Format) -> bool {
+    traits.lanes == MAX_LANES
+        && matches!((traits.quads, format), (QuadProducts::Fused, Format::Quads))
+}
+
+/// Like [`multiply`], but rescales the sums while they are in registers.
+pub(crate) fn multiply_rescaling(
+    rows: &Rows,
+    weights: Panels,
+    first_column: usize,
+    (ends, rescaling): (Ends<i32>, Rescaling),
+    mut output: Block<u8>,
+) {
+    let Layout { isa, format, .. } = weights.layout;
+    assert!(can_rescale(isa.traits(), format));
+    let mut job = match rescaling {
+        Rescaling::Bytes(_) => checked_job(rows, weights, first_column, ends, &output),
+        Rescaling::Floats(..) => checked_job(rows, weights, first_column, ends, &output.words()),
+    };
+    job.rescaling = Some((rescaling, first_column));
+    // SAFETY: the job is checked, and its output has the elements that its rescaling writes.
+    dispatch_integers!(isa, simd => unsafe { cover_integers(simd, format, &job) });
+}
+
+/// Asserts what [`tile::Job`] asks for, but for the size of the output's elements.
+#[inline(always)]
+fn checked_job<'a, T: Pod, U>(
+    rows: &'a Rows,
+    Panels { layout, bytes, .. }: Panels<'a>,
+    first_column: usize,
+    ends: Ends<'a, T>,
+    output: &Block<U>,
+) -> tile::Job<'a> {
+    let (first_panel, end_column) =
+        (layout.isa.vectors_for(first_column), first_column + output.columns);
+    assert!(rows.count > 0 && rows.count == output.rows && rows.reach() <= rows.bytes.len());
+    assert!(rows.segments.len() * rows.segment_words == layout.depth);
+    assert!(first_panel * layout.isa.lanes() == first_column && end_column <= layout.columns);
+    assert!(bytes.len() >= layout.bytes());
+    let start = if ends.start.is_empty() { &[] } else { &ends.start[first_column..end_column] };
+    tile::Job {
+        rows,
+        weights: &bytes[first_panel * layout.panel_stride()..],
+        panel_stride: layout.panel_stride(),
+        start: if start.is_empty() { &[] } else { bytemuck::cast_slice(start) },
+        bounds: ends.bounds,
+        output: output.start.cast(),
+        output_stride: output.stride,
+        columns: output.columns,
+        rescaling: None,
     }
 }
 
@@ -310,7 +354,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn skipping_zeros_changes_no_result() {
+    fn skipping_the_zeros_of_each_row_changes_no_result() {
         let mut rng = fastrand::Rng::with_seed(2);
         for isa in Isa::available() {
             for _ in 0..6 {
@@ -321,10 +365,10 @@ mod tests {
                 let columns = rng.usize(panels.start * isa.lanes()..panels.end * isa.lanes());
                 let [mut left, right, bias] = [count * depth, columns * depth, columns]
                     .map(|len| (0..len).map(|_| rng.f32() - 0.5).collect::<Vec<_>>());
-                left.iter_mut().filter(|value| **value < 0.35).for_each(|value| *value = 0.0);
+                left.iter_mut().filter(|value| **value < 0.42).for_each(|value| *value = 0.0);
                 let weights = PackedMatrices::of_floats(isa, &right, [1, columns, depth]).unwrap();
                 let rows = Rows::matrix(&left, count, depth, depth);
-                assert!(sparse::is_sparse(&weights.layout, &rows, columns));
+                assert!(sparse_rows::is_sparse(&weights.layout, &rows, columns));
 
                 let [dense, skipping] = [0, mask_count(&weights.layout, count, 1)].map(|masks| {
                     let mut output = vec![0.5; count * (columns + 1)];
@@ -341,6 +385,43 @@ mod tests {
                     output
                 });
                 assert_eq!(dense, skipping);
+            }
+        }
+    }
+
+    #[test]
+    fn tiles_skip_their_common_zeros_only_if_all_weights_are_finite() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for isa in Isa::available().filter(|isa| sparse_tiles::suits(isa.lanes())) {
+            for count in 10..26 {
+                let (columns, depth) =
+                    (rng.usize(isa.lanes() + 1..9 * isa.lanes()), rng.usize(32..200));
+                let [mut left, mut right] = [count * depth, columns * depth]
+                    .map(|len| (0..len).map(|_| rng.f32() - 0.5).collect::<Vec<_>>());
+                for (index, value) in left.iter_mut().enumerate() {
+                    *value *= f32::from(index % depth % 3 == 1 && rng.bool());
+                }
+                let product = |right: &[f32], is_finite: Option<bool>| {
+                    let mut weights =
+                        PackedMatrices::of_floats(isa, right, [1, columns, depth]).unwrap();
+                    weights.is_finite = is_finite.unwrap_or(weights.is_finite);
+                    let mut output = vec![0.5_f32; count * (columns + 1)];
+                    let block = Block::new(&mut output, count, columns, columns + 1);
+                    multiply(
+                        &Rows::matrix(&left, count, depth, depth),
+                        weights.matrix(0),
+                        0,
+                        Ends::PLAIN,
+                        block,
+                    );
+                    output
+                };
+                let dense = product(&right, Some(false));
+                assert_eq!(product(&right, None), dense);
+                // Every row has a zero there, so passing it off as finite shows that it is skipped.
+                right[0] = f32::INFINITY;
+                assert!(product(&right, None)[0].is_nan());
+                assert_eq!(product(&right, Some(true)), dense);
             }
         }
     }

@@ -107,6 +107,8 @@ fn interleave<T: Pod, const N: usize>(
 pub(crate) struct Panels<'a> {
     pub layout: Layout,
     pub bytes: &'a [u8],
+    /// Whether it is known to hold only finite floats, so that zero times any of them is zero.
+    pub is_finite: bool,
 }
 
 /// Several packed matrices of one layout, such as the groups of a convolution.
@@ -183,7 +185,11 @@ impl PackedMatrices {
     #[inline]
     pub fn matrix(&self, index: usize) -> Panels<'_> {
         let len = self.layout.bytes();
-        Panels { layout: self.layout, bytes: &self.bytes[index * len..][..len] }
+        Panels {
+            layout: self.layout,
+            bytes: &self.bytes[index * len..][..len],
+            is_finite: self.is_finite,
+        }
     }
 
     pub fn bytes_mut(&mut self, index: usize) -> &mut [u8] {

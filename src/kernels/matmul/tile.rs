@@ -1,8 +1,12 @@
 //! Covers a product with tiles that fill the registers, and computes each tile.
 
-use super::Rows;
+use std::ops::Range;
+
+use super::{Rows, can_rescale};
+use crate::kernels::prefetch::LINE_BYTES;
 use crate::kernels::product::Product;
-use crate::kernels::simd::{QuadProducts, Simd, opaque};
+use crate::kernels::rescale::{ByteRescale, DynamicRange, FloatChannels, Rescaling};
+use crate::kernels::simd::{Floats, QuadProducts, Simd, opaque};
 use crate::kernels::{Bounds, Format, prefetch};
 
 /// More rows than this would not leave their pointers in registers. Four-lane sets need more of
@@ -11,12 +15,26 @@ const fn most_tile_rows(lanes: usize) -> usize {
     if lanes > 4 { 8 } else { 6 }
 }
 
-/// The words of depth between two prefetches.
+/// The words of depth in one turn of the inner loop.
 const UNROLL: usize = 4;
+
+/// The prefetches in each turn: enough that four tiles fetch all the weights of the next strip.
+/// A tile of one row waits for its own weights, and more prefetches would only delay those.
+const fn prefetches<S: Simd, P: Product<S>>(rows: usize, vectors: usize) -> usize {
+    let lines = vectors * S::LANES * P::FORMAT.weight_bytes() / LINE_BYTES;
+    if rows == 1 || lines == 0 {
+        1
+    } else if lines < UNROLL {
+        lines
+    } else {
+        UNROLL
+    }
+}
 
 /// A product whose sizes have been checked: every row lies inside `rows.bytes`, `weights` holds a
 /// panel of the rows' depth for each vector of `columns`, `start` is empty or has `columns` words,
-/// and `output` may be written for `columns` words in each row.
+/// and `output` may be written for `columns` elements in each row. Those are words, or the
+/// results of a `rescaling`, which takes a product that [can rescale](can_rescale).
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub rows: &'a Rows<'a>,
@@ -27,6 +45,8 @@ pub(super) struct Job<'a> {
     pub output: *mut f32,
     pub output_stride: usize,
     pub columns: usize,
+    /// With the channel of the first column.
+    pub rescaling: Option<(Rescaling<'a>, usize)>,
 }
 
 /// The registers that a tile leaves for its sums: it also holds weights, an input and temporaries.
@@ -96,18 +116,56 @@ pub(super) unsafe fn cover<S: Simd, P: Product<S>>(simd: S, job: &Job) {
 
 /// The position within a strip.
 #[derive(Clone, Copy)]
-struct Cursor {
-    panel: usize,
+pub(super) struct Cursor {
+    pub panel: usize,
     /// The next row, and how many its line has left.
     row: *const u8,
     left_in_line: usize,
     output: *mut f32,
+    /// Counted only where each row has its own range.
+    rows_done: usize,
     /// Upcoming inputs or weights are fetched bit by bit during the strip.
     prefetch: *const u8,
     prefetch_step: usize,
 }
 
 impl Cursor {
+    /// The start of a strip during which [`fetch`](Self::fetch) will ask for about `fetches` lines.
+    #[inline(always)]
+    pub fn new<S: Simd>(job: &Job, panels: Range<usize>, fetches: usize) -> Self {
+        let (upcoming, per_panel) = match job.rows.upcoming.inputs {
+            [] => (
+                job.weights.as_ptr().wrapping_add(panels.len() * job.panel_stride),
+                job.panel_stride,
+            ),
+            inputs => (inputs.as_ptr(), inputs.len() / job.columns.div_ceil(S::LANES)),
+        };
+        let (bytes, element_bytes) =
+            (panels.len() * per_panel, job.rescaling.map_or(4, |(it, _)| it.result_bytes()));
+        Self {
+            panel: panels.start,
+            row: job.rows.bytes.as_ptr(),
+            left_in_line: job.rows.per_line,
+            rows_done: 0,
+            output: job.output.wrapping_byte_add(panels.start * S::LANES * element_bytes),
+            prefetch: upcoming.wrapping_add(panels.start * per_panel),
+            // A division would show in the time of a tiny product.
+            prefetch_step: if bytes / LINE_BYTES >= fetches {
+                LINE_BYTES
+            } else {
+                bytes.div_ceil(fetches)
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub fn fetch(&mut self, lines: usize) {
+        for _ in 0..lines {
+            prefetch::line_for_reading(self.prefetch);
+            self.prefetch = opaque(self.prefetch.wrapping_add(self.prefetch_step));
+        }
+    }
+
     #[inline(always)]
     fn take_rows<const ROWS: usize>(&mut self, rows: &Rows) -> [*const u8; ROWS] {
         let mut starts = [self.row; ROWS];
@@ -141,31 +199,9 @@ unsafe fn strip<S: Simd, P: Product<S>, const VECTORS: usize>(simd: S, job: &Job
     let rows = job.rows.count;
     let tiles = rows.div_ceil(const { max_rows::<S, P>(VECTORS) });
     let (short, tall_tiles) = if tiles == 1 { (rows, 0) } else { (rows / tiles, rows % tiles) };
-    let strip_bytes = VECTORS * S::LANES * P::FORMAT.weight_bytes();
-    let (prefetch, prefetch_step) = match job.rows.upcoming.inputs {
-        [] => {
-            let next_strip =
-                job.weights.as_ptr().wrapping_add((panel + VECTORS) * job.panel_stride);
-            let bytes = UNROLL * strip_bytes;
-            (next_strip, if tiles == 1 { bytes } else { bytes.div_ceil(tiles) })
-        }
-        inputs => {
-            let per_panel = inputs.len() / job.columns.div_ceil(S::LANES);
-            let chances = tiles * job.rows.segments.len() * (job.rows.segment_words / UNROLL);
-            (
-                inputs.as_ptr().wrapping_add(panel * per_panel),
-                (VECTORS * per_panel).div_ceil(chances.max(1)),
-            )
-        }
-    };
-    let cursor = &mut Cursor {
-        panel,
-        row: job.rows.bytes.as_ptr(),
-        left_in_line: job.rows.per_line,
-        output: job.output.wrapping_add(panel * S::LANES),
-        prefetch,
-        prefetch_step: prefetch_step.min(64),
-    };
+    let turns = tiles * job.rows.segments.len() * (job.rows.segment_words / UNROLL);
+    let fetches = turns * prefetches::<S, P>(rows, VECTORS);
+    let cursor = &mut Cursor::new::<S>(job, panel..panel + VECTORS, fetches);
     for (height, count) in [(short + 1, tall_tiles), (short, tiles - tall_tiles)] {
         let compute = match height {
             _ if count == 0 => continue,
@@ -205,7 +241,24 @@ unsafe fn tiles_of<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usi
                     // SAFETY: the caller's promise.
                     unsafe {
                         let sums = accumulate::<S, P, ROWS, VECTORS>(simd, job, &mut at, start);
-                        write::<S, P, ROWS, VECTORS>(simd, job, &mut at, sums);
+                        let mut words = P::finish(simd, sums, job.bounds);
+                        match job.rescaling.filter(|_| const { can_rescale(S::TRAITS, P::FORMAT) })
+                        {
+                            Some((Rescaling::Bytes(rescale), channel)) => {
+                                write_bytes(simd, job, (rescale, channel), &mut at, words);
+                                continue;
+                            }
+                            Some((Rescaling::Floats(rescale, ranges), channel)) => {
+                                let column = at.panel * S::LANES;
+                                let channels =
+                                    rescale.channels(channel + column, job.columns - column);
+                                to_reals(simd, &channels, &ranges[at.rows_done..], &mut words);
+                                job.bounds.apply(simd, words.as_flattened_mut());
+                                at.rows_done += ROWS;
+                            }
+                            None => {}
+                        }
+                        write::<S, P, ROWS, VECTORS>(simd, job, &mut at, words);
                     }
                 }
                 *cursor = at;
@@ -215,7 +268,7 @@ unsafe fn tiles_of<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usi
 }
 
 #[inline(always)]
-fn start_values<S: Simd, P: Product<S>, const VECTORS: usize>(
+pub(super) fn start_values<S: Simd, P: Product<S>, const VECTORS: usize>(
     simd: S,
     job: &Job,
     panel: usize,
@@ -239,12 +292,7 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
     start: [P::Vector; VECTORS],
 ) -> [[P::Vector; VECTORS]; ROWS] {
     let rows = job.rows;
-    let mut tile = Tile::<S, P, ROWS, VECTORS> {
-        sums: [start; ROWS],
-        row_starts: cursor.take_rows(rows),
-        weights: job.weights.as_ptr().wrapping_add(cursor.panel * job.panel_stride),
-        panel_stride: job.panel_stride,
-    };
+    let mut tile = Tile::<S, P, ROWS, VECTORS>::new(job, cursor, start);
     // Unrolled, floats get scheduled across steps, which takes a register to spare.
     // And pairs on four lanes would take an address for each row and step.
     let is_tight = const {
@@ -259,8 +307,7 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
         // SAFETY: the steps visit each word of each segment once, as the job allows.
         unsafe {
             while offset < segment + unrolled_bytes {
-                prefetch::line_for_reading(cursor.prefetch);
-                cursor.prefetch = cursor.prefetch.wrapping_add(cursor.prefetch_step);
+                cursor.fetch(const { prefetches::<S, P>(ROWS, VECTORS) });
                 tile.steps::<UNROLL>(simd, &mut offset);
             }
             while offset < end {
@@ -271,14 +318,48 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
     tile.sums
 }
 
-struct Tile<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> {
-    sums: [[P::Vector; VECTORS]; ROWS],
+pub(super) struct Tile<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> {
+    pub sums: [[P::Vector; VECTORS]; ROWS],
     row_starts: [*const u8; ROWS],
-    weights: *const u8,
+    pub weights: *const u8,
     panel_stride: usize,
 }
 
 impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P, ROWS, VECTORS> {
+    /// The cursor's next tile.
+    #[inline(always)]
+    pub fn new(job: &Job, cursor: &mut Cursor, start: [P::Vector; VECTORS]) -> Self {
+        Self {
+            sums: [start; ROWS],
+            row_starts: cursor.take_rows(job.rows),
+            weights: job.weights.as_ptr().wrapping_add(cursor.panel * job.panel_stride),
+            panel_stride: job.panel_stride,
+        }
+    }
+
+    /// The same tile with rows that start `offset` bytes later.
+    #[inline(always)]
+    pub fn from(&self, offset: usize) -> Self {
+        let mut row_starts = self.row_starts;
+        for start in &mut row_starts {
+            *start = opaque(start.wrapping_add(offset));
+        }
+        Self { row_starts, ..*self }
+    }
+
+    /// Adds the word of depth that is `word` words ahead, and stays where it is.
+    ///
+    /// # Safety
+    /// Each row and each panel must have that word.
+    #[inline(always)]
+    pub unsafe fn step_at(&mut self, simd: S, word: usize) {
+        let weights = self.weights;
+        self.weights = opaque(weights.wrapping_add(word * S::LANES * P::FORMAT.weight_bytes()));
+        // SAFETY: the caller's promise.
+        unsafe { self.step(simd, &mut (4 * word)) };
+        self.weights = weights;
+    }
+
     /// # Safety
     /// See [`step`](Self::step), for `COUNT` words.
     #[inline(always)]
@@ -319,13 +400,12 @@ impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P,
 /// # Safety
 /// See [`tiles_of`].
 #[inline(always)]
-unsafe fn write<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize>(
+pub(super) unsafe fn write<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     job: &Job,
     cursor: &mut Cursor,
-    sums: [[P::Vector; VECTORS]; ROWS],
+    words: [[S::F32; VECTORS]; ROWS],
 ) {
-    let words = P::finish(simd, sums, job.bounds);
     let in_last_vector = job.columns - (cursor.panel + VECTORS - 1) * S::LANES;
     // Without more output this asks for the line that is about to be written, which is harmless.
     let ahead = usize::from(job.rows.upcoming.has_more_output) * job.rows.count * job.output_stride;
@@ -360,6 +440,51 @@ unsafe fn write<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize>
                 vectors[VECTORS - 1],
                 in_last_vector,
             );
+        }
+    }
+}
+
+/// # Safety
+/// See [`tiles_of`].
+#[inline(always)]
+unsafe fn write_bytes<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    job: &Job,
+    (rescale, first_channel): (&ByteRescale, usize),
+    cursor: &mut Cursor,
+    sums: [[S::F32; VECTORS]; ROWS],
+) {
+    let first_column = cursor.panel * S::LANES;
+    for first in (0..VECTORS).step_by(4) {
+        let (column, count) = (first_column + first * S::LANES, (VECTORS - first).min(4));
+        let rescale = rescale.for_channels(simd, first_channel + column);
+        let len = (job.columns - column).min(count * S::LANES);
+        let mut to = cursor.output.cast::<u8>().wrapping_add(first * S::LANES);
+        for row in &sums {
+            // The zeros that fill up a narrow tile are rescaled only once, outside the loop.
+            let mut vectors = [simd.splat_int(0); 4];
+            for (vector, sum) in vectors.iter_mut().zip(&row[first..]) {
+                *vector = sum.to_bits();
+            }
+            // SAFETY: the bytes lie in one of the job's rows, and within its columns.
+            rescale.store(vectors, unsafe { std::slice::from_raw_parts_mut(to, len) });
+            to = opaque(to.wrapping_add(job.output_stride)).cast_mut();
+        }
+    }
+    cursor.output = cursor.output.wrapping_byte_add(ROWS * job.output_stride);
+}
+
+#[inline(always)]
+fn to_reals<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    channels: &FloatChannels,
+    ranges: &[DynamicRange],
+    words: &mut [[S::F32; VECTORS]; ROWS],
+) {
+    for index in 0..VECTORS {
+        let terms = channels.vector(simd, index * S::LANES);
+        for (row, &range) in words.iter_mut().zip(&ranges[..ROWS]) {
+            row[index] = terms.real(row[index].to_bits(), range);
         }
     }
 }

@@ -188,6 +188,33 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
+    fn load_bytes(self, bytes: &[u8]) -> I32x16<VNNI> {
+        let from = bytes.as_ptr();
+        // SAFETY: each branch reads at most `bytes.len()` bytes.
+        unsafe {
+            match bytes.len() {
+                64.. => self.read(from.cast()).to_bits(),
+                len => I32x16(_mm512_maskz_loadu_epi8((1 << len) - 1, from.cast())),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn stack_bytes(self, [a, b, c]: [I32x16<VNNI>; 3]) -> [I32x16<VNNI>; 4] {
+        unsafe {
+            let (a, b, c) = (across_quarters(a.0), across_quarters(b.0), across_quarters(c.0));
+            let (low, high) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b));
+            let (low_c, high_c) = (_mm512_unpacklo_epi8(c, b), _mm512_unpackhi_epi8(c, b));
+            [
+                I32x16(_mm512_unpacklo_epi16(low, low_c)),
+                I32x16(_mm512_unpackhi_epi16(low, low_c)),
+                I32x16(_mm512_unpacklo_epi16(high, high_c)),
+                I32x16(_mm512_unpackhi_epi16(high, high_c)),
+            ]
+        }
+    }
+
+    #[inline(always)]
     fn store_narrowed(self, slots: &mut [u8], values: [I32x16<VNNI>; 4], narrowing: Narrowing) {
         let to = slots.as_mut_ptr();
         // SAFETY: each branch writes at most `slots.len()` bytes.
@@ -202,15 +229,22 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 }
 
+/// Transposes the four by four words. It makes up for packing and unpacking within each quarter.
+#[inline(always)]
+unsafe fn across_quarters(words: __m512i) -> __m512i {
+    unsafe {
+        let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        _mm512_permutexvar_epi32(order, words)
+    }
+}
+
 #[inline(always)]
 fn narrowed<const VNNI: bool>([a, b, c, d]: [I32x16<VNNI>; 4], narrowing: Narrowing) -> __m512i {
     unsafe {
         let zero_point = _mm512_set1_epi16(narrowing.zero_point.into());
         let first = _mm512_adds_epi16(_mm512_packs_epi32(a.0, b.0), zero_point);
         let second = _mm512_adds_epi16(_mm512_packs_epi32(c.0, d.0), zero_point);
-        // Packing works within each quarter, which leaves the groups of four bytes out of order.
-        let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-        let bytes = _mm512_permutexvar_epi32(order, _mm512_packs_epi16(first, second));
+        let bytes = across_quarters(_mm512_packs_epi16(first, second));
         let bytes = _mm512_max_epi8(bytes, _mm512_set1_epi8(narrowing.lowest));
         _mm512_xor_si512(bytes, _mm512_set1_epi8(narrowing.flip as i8))
     }

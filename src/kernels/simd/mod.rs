@@ -161,6 +161,29 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         }
     }
 
+    /// Loads the start of `bytes` as it is, with zeros past its end.
+    #[inline(always)]
+    fn load_bytes(self, bytes: &[u8]) -> Self::I32 {
+        if bytes.len() >= 4 * Self::LANES {
+            // SAFETY: the slice has a vector's bytes.
+            return unsafe { self.read(bytes.as_ptr().cast()).to_bits() };
+        }
+        let mut words = [0_i32; MAX_LANES];
+        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        self.load_ints(&words)
+    }
+
+    /// A word for each of the `4 * LANES` bytes of a vector, in order. It has that byte of each of
+    /// the three vectors, and then any byte.
+    #[inline(always)]
+    fn stack_bytes(self, vectors: [Self::I32; 3]) -> [Self::I32; 4] {
+        let rows = vectors.map(|vector| self.to_array(vector.as_float_bits()));
+        let byte = |row: usize, index: usize| bytemuck::bytes_of(&rows[row])[index];
+        let word = |index| i32::from_le_bytes([byte(0, index), byte(1, index), byte(2, index), 0]);
+        let words: [i32; 4 * MAX_LANES] = std::array::from_fn(word);
+        std::array::from_fn(|vector| self.load_ints(&words[vector * Self::LANES..]))
+    }
+
     /// The same vector, which the compiler must then treat as it stands.
     #[inline(always)]
     fn settle(self, values: Self::F32) -> Self::F32 {

@@ -239,6 +239,17 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     #[inline(always)]
+    fn stack_bytes(self, [a, b, c]: [Self::I32; 3]) -> [Self::I32; 4] {
+        unsafe {
+            let (a, b) = (vreinterpretq_u8_s32(a.0), vreinterpretq_u8_s32(b.0));
+            let c = vreinterpretq_u8_s32(c.0);
+            let (even, odd) = (vzipq_u8(a, c), vzipq_u8(b, b));
+            let (first, second) = (vzipq_u8(even.0, odd.0), vzipq_u8(even.1, odd.1));
+            [first.0, first.1, second.0, second.1].map(|bytes| I32x4(vreinterpretq_s32_u8(bytes)))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn group_quads(self, from: *const u8, step: usize, to: *mut i32) {
         unsafe {
             let [a, b, c, d] = [0, 1, 2, 3].map(|index| vld1q_u8(from.add(index * step)));

@@ -87,6 +87,16 @@ fn check_partial_access<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
     }
 }
 
+fn check_stacking<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
+    let len = rng.usize(0..=4 * S::LANES);
+    let rows = [(); 3].map(|()| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
+    let stacked = simd.stack_bytes([0, 1, 2].map(|row| simd.load_bytes(&rows[row])));
+    for (index, word) in stacked.into_iter().flat_map(|words| ints_of(simd, words)).enumerate() {
+        let expected = rows.each_ref().map(|row| row.get(index).copied().unwrap_or(0));
+        assert_eq!(word.to_le_bytes()[..3], expected);
+    }
+}
+
 #[test]
 fn primitives_match_their_definitions() {
     let rng = &mut fastrand::Rng::with_seed(1);
@@ -94,6 +104,7 @@ fn primitives_match_their_definitions() {
         for _ in 0..50 {
             dispatch_integers!(isa, simd => check_arithmetic(simd, rng));
             with_simd!(isa, simd => check_partial_access(simd, rng));
+            with_simd!(isa, simd => check_stacking(simd, rng));
         }
     }
 }

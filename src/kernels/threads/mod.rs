@@ -14,7 +14,7 @@ use pool::{CacheLine, Pool};
 
 /// Work under about this many CPU cycles stays on one thread: handing it over would cost as much as
 /// it saves. Any higher, and a small step between two large ones would gather and scatter their data.
-const PARALLEL_CYCLES: usize = 8_000;
+const PARALLEL_CYCLES: usize = 4_000;
 
 /// Work is cut into tasks of at least this many cycles, and at most this many for each thread. With
 /// several, a thread that starts late or shares its core holds nobody up for long.

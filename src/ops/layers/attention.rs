@@ -7,7 +7,7 @@ use crate::kernels::attention::Attention;
 use crate::ops::broadcast::Broadcast;
 use crate::ops::{Operand, Operator, Prepare, Step};
 use crate::tensor::fallible::collect_vec;
-use crate::tensor::{ElementType, byte_len};
+use crate::tensor::{ElementType, Shape, byte_len};
 
 pub(super) const ATTENTION: Operator = Operator::internal(
     "ATTENTION",
@@ -22,9 +22,16 @@ pub(super) const ATTENTION: Operator = Operator::internal(
 fn prepare(node: &Prepare) -> Result<Step> {
     let isa = node.isa().ok_or_else(|| invalid!("ATTENTION has no reference."))?;
     let keys_by_row = node.attributes.bool("adj_y")?;
-    let (batch, [queries, depth]) = split(node.input(0)?, false)?;
-    let (key_batch, [key_depth, keys]) = split(node.input(1)?, keys_by_row)?;
-    let (value_batch, [value_count, value_depth]) = split(node.input(2)?, false)?;
+    let swapped_rank = node.attributes.int("swapped_rank")?;
+    let mut shapes = [Shape::new(), Shape::new(), Shape::new()];
+    for (port, shape) in shapes.iter_mut().enumerate() {
+        *shape = swap_heads(node.input(port)?.shape, swapped_rank)?;
+    }
+    let operand =
+        |port: usize| node.input(port).map(|input| Operand { shape: &shapes[port], ..input });
+    let (batch, [queries, depth]) = split(operand(0)?, false)?;
+    let (key_batch, [key_depth, keys]) = split(operand(1)?, keys_by_row)?;
+    let (value_batch, [value_count, value_depth]) = split(operand(2)?, false)?;
     let rows = [batch, &[queries]].concat();
     let (scores, shape) = ([&rows[..], &[keys]].concat(), [&rows[..], &[value_depth]].concat());
     byte_len(ElementType::Float32, &scores)?;
@@ -50,6 +57,7 @@ fn prepare(node: &Prepare) -> Result<Step> {
     let attention = Attention {
         isa,
         heads,
+        interleaved: batch.last().copied().filter(|_| swapped_rank != 0).unwrap_or(1),
         queries,
         keys,
         depth,
@@ -59,10 +67,20 @@ fn prepare(node: &Prepare) -> Result<Step> {
         beta,
         mask_rows,
     };
-    let step = Step::new(shape, move |run| {
+    let step = Step::new(swap_heads(&shape, swapped_rank)?, move |run| {
         let mask = run.optional_view(3).map_or(Ok(&[][..]), |mask| mask.data())?;
         let inputs = [run.input(0)?, run.input(1)?, run.input(2)?, mask];
         attention.run(inputs, run.output(0)?, &mut run.workspace().threads)
     });
     Ok(step.named("attention f32").with_macs(&[heads, queries, keys, depth + value_depth]))
+}
+
+/// The shape after a TRANSPOSE of this rank that swaps heads and positions. Rank 0 means none.
+fn swap_heads(shape: &[usize], rank: i64) -> Result<Shape> {
+    let mut swapped = Shape::from(shape);
+    if rank != 0 {
+        ensure!(rank >= 3 && shape.len() as i64 == rank, "Shape {shape:?} must have rank {rank}.");
+        swapped.swap(shape.len() - 3, shape.len() - 2);
+    }
+    Ok(swapped)
 }

@@ -63,6 +63,7 @@ fn prepare(node: &Prepare) -> Result<Step> {
                         bytes: bytemuck::cast_slice_mut(output),
                         element_bytes: 4,
                         placement: Some(Placement { first, channels }),
+                        rescaling: None,
                         finish: &|first, _, results| epilogue.apply(isa, first, results),
                     };
                     let input = Input { bytes: bytemuck::cast_slice(input), zero_point: &|_| 0 };

@@ -153,6 +153,44 @@ fn depthwise_convolutions() {
 }
 
 #[test]
+fn square_depthwise_windows_on_many_channels() {
+    let rng = &mut Rng::with_seed(11);
+    for kind in 0..120 {
+        let (side, channels) = ([3, 3, 5][kind % 3], [16, 32, 64, rng.usize(16..150)][kind % 4]);
+        let (stride, dilation) = [(1, 1), (1, 1), (2, 1), (1, 2), (1, 3)][rng.usize(..5)];
+        let (is_same, extent) = (rng.u8(..4) > 0, (side - 1) * dilation + 1);
+        let [height, width] = [(); 2].map(|()| rng.usize(1..9) + if is_same { 0 } else { extent });
+        let input = [rng.usize(1..3), height, width, channels];
+        let operands = operands(rng, kind, &input, &[1, side, side, channels], 3);
+        let output = layer("DEPTHWISE_CONV_2D", rng, operands)
+            .option("padding", if is_same { "SAME" } else { "VALID" })
+            .option("stride_h", stride as i32)
+            .option("stride_w", stride as i32)
+            .option("dilation_h_factor", dilation as i32)
+            .option("dilation_w_factor", dilation as i32)
+            .run();
+        let positions = if is_same { width } else { width + 1 - extent };
+        assert_eq!(output.shape()[2..], [positions.div_ceil(stride), channels]);
+    }
+}
+
+#[test]
+fn float_layers_whose_neighbouring_pixels_have_the_same_zeros() {
+    let rng = &mut Rng::with_seed(12);
+    for _ in 0..20 {
+        let input = [1, rng.usize(4..9), rng.usize(5..12), rng.usize(32..90)];
+        let (outputs, side) = (rng.usize(17..100), rng.usize(1..3));
+        let mut operands = operands(rng, 0, &input, &[outputs, side, side, input[3]], 0);
+        let is_live: Vec<_> = (0..input[3]).map(|_| rng.u8(..4) == 0).collect();
+        let values: Vec<_> = (is_live.iter().cycle().take(input.iter().product()))
+            .map(|&is_live| if is_live || rng.u8(..50) == 0 { rng.f32() } else { 0.0 })
+            .collect();
+        operands.input = tensor(&input, &values);
+        run_windowed(layer("CONV_2D", rng, operands), rng, [1, input[1], input[2], outputs]);
+    }
+}
+
+#[test]
 fn fully_connected_layers() {
     let rng = &mut Rng::with_seed(4);
     for kind in 0..50 {

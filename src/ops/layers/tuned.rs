@@ -14,7 +14,7 @@ use crate::kernels::conv::{
     self, Convolution, Filter, FilterKind, Input, InputKind, Output, PackedFilter, Weights,
     ZeroPoints,
 };
-use crate::kernels::rescale::{self, DynamicRange, ShortRescale};
+use crate::kernels::rescale::{self, DynamicRange, Rescaling, ShortRescale};
 use crate::kernels::{Bounds, Isa, Workspace};
 use crate::tensor::zeroed_vec;
 
@@ -259,6 +259,13 @@ impl Engine {
             bytes: output,
             element_bytes: finishing.element_bytes,
             placement: None,
+            rescaling: match &packed.rescale {
+                Rescale::Bytes(rescale) => Some(Rescaling::Bytes(rescale)),
+                Rescale::Floats(rescale) if packed.has_range_per_pixel => {
+                    Some(Rescaling::Floats(rescale, ranges))
+                }
+                _ => None,
+            },
             finish: &finish,
         };
         self.convolution.run(Input { bytes: input, zero_point: &zero_point }, output, workspace)
@@ -266,6 +273,23 @@ impl Engine {
 }
 
 impl Finishing {
+    /// The range of each pixel's inputs, from the pixel that starts at element `first` on.
+    fn ranges_from(
+        self,
+        first: usize,
+        ranges: &[DynamicRange],
+    ) -> impl Iterator<Item = DynamicRange> {
+        let (mut index, mut within) =
+            (first / self.elements_per_range, first % self.elements_per_range);
+        std::iter::repeat_with(move || {
+            if within == self.elements_per_range {
+                (index, within) = (index + 1, 0);
+            }
+            within += self.channels;
+            ranges[index]
+        })
+    }
+
     /// Rescales a run of sums that starts at element `first` of the output.
     fn rescale(
         &self,
@@ -290,12 +314,8 @@ impl Finishing {
                 }
             }
             Rescale::Floats(rescale) => {
-                let pixels = cast_slice_mut::<u8, f32>(results).chunks_mut(self.channels);
-                let starts = (first..).step_by(self.channels);
-                for ((results, sums), start) in pixels.zip(sums.chunks(self.channels)).zip(starts) {
-                    let range = ranges[start / self.elements_per_range];
-                    rescale.apply(isa, channel, sums, range, self.bounds, results);
-                }
+                let inputs = self.ranges_from(first - channel, ranges);
+                rescale.apply(isa, channel, sums, inputs, self.bounds, cast_slice_mut(results));
             }
             Rescale::None => results.copy_from_slice(cast_slice(sums)),
         }

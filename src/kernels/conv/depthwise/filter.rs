@@ -2,6 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
+use super::stacked::StackedFilter;
 use crate::Result;
 use crate::kernels::conv::filter::float_start_values;
 use crate::kernels::conv::{Filter, InputKind, IntegerWeights, Weights};
@@ -25,6 +26,8 @@ pub(crate) struct DepthwiseFilter {
     /// line is multiplied by it too.
     pub(super) offset_row: Option<usize>,
     pub(super) start: AlignedVec<i32>,
+    /// Takes the place of all of the above where the results are bytes.
+    pub(super) stacked: Option<StackedFilter>,
 }
 
 impl DepthwiseFilter {
@@ -99,6 +102,7 @@ impl DepthwiseFilter {
             words_per_row,
             offset_row,
             start,
+            stacked: StackedFilter::pack(isa, filter, window)?,
         })
     }
 }

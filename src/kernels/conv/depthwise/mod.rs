@@ -3,8 +3,10 @@
 mod filter;
 mod line;
 mod ring;
+mod rolling;
 mod single;
 mod sliding;
+mod stacked;
 
 use std::sync::Arc;
 
@@ -18,6 +20,7 @@ use self::ring::Ring;
 use super::staging::PaddedInput;
 use super::{Input, Output};
 use crate::Result;
+use crate::kernels::rescale::Rescaling;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window, Workspace, prefetch};
 
 /// Integer sums are finished in batches of whole lines of about this many.
@@ -36,6 +39,7 @@ pub(crate) struct Depthwise {
     /// The padded input positions from one staged word to the next.
     word_step: usize,
     is_single: bool,
+    is_rolling: bool,
 }
 
 impl Depthwise {
@@ -45,7 +49,8 @@ impl Depthwise {
             std::mem::swap(&mut window.x, &mut window.y);
         }
         if filter.format == Format::Floats {
-            return Self { filter, window, bounds, x: window.x, word_step: 1, is_single: false };
+            let (x, is_rolling) = (window.x, rolling::suits(&filter, &window));
+            return Self { filter, window, bounds, x, word_step: 1, is_single: false, is_rolling };
         }
         let (taps, dilation) = (filter.words_per_row, window.x.dilation * filter.format.group());
         let (stride, output) =
@@ -57,7 +62,7 @@ impl Depthwise {
             Axis { input: 0, output, taps, stride: stride / word_step, dilation, padding: 0 };
         x.input = x.span(output);
         let is_single = single::suits(&filter, &window);
-        Self { filter, window, bounds, x, word_step, is_single }
+        Self { filter, window, bounds, x, word_step, is_single, is_rolling: false }
     }
 
     pub fn name(&self) -> &'static str {
@@ -95,13 +100,32 @@ impl Depthwise {
         let (filter, window) = (&*self.filter, &self.window);
         let line_len = window.x.output * self.channels();
         let cycles = self.cycles();
-        let Output { bytes, element_bytes, finish, .. } = output;
+        let Output { bytes, element_bytes, rescaling, finish, .. } = output;
+        if let (Some(stacked), Some(Rescaling::Bytes(rescale))) = (&filter.stacked, rescaling) {
+            let (cycles, spare) = (cycles / 4, window.x.input * self.channels());
+            return threads.for_rows(bytes, line_len, cycles, spare, |lines, bytes, spare| {
+                let first = lines.start * line_len;
+                stacked.compute((window, input), rescale, lines, spare, bytes);
+                finish(first, &[], bytes);
+            });
+        }
         if filter.format == Format::Floats {
             return threads.for_rows(bytes, 4 * line_len, cycles, 0, |lines, bytes, _| {
-                for (line, bytes) in lines.zip(bytes.chunks_exact_mut(4 * line_len)) {
-                    let start_of = |input_line| input_line * window.x.input * self.channels();
-                    self.float_line(cast_slice(input.bytes), line, start_of, cast_slice_mut(bytes));
-                    finish(line * line_len, &[], bytes);
+                let start_of = |input_line| input_line * window.x.input * self.channels();
+                let (mut line, mut rest) = (lines.start, cast_slice_mut::<u8, f32>(bytes));
+                while line < lines.end {
+                    let count =
+                        1 + usize::from(line + 1 < lines.end && self.is_pair(line, line + 1));
+                    let results;
+                    (results, rest) = rest.split_at_mut(count * line_len);
+                    self.float_lines(
+                        cast_slice(input.bytes),
+                        line,
+                        start_of,
+                        results.split_at_mut(line_len),
+                    );
+                    finish(line * line_len, &[], cast_slice_mut(results));
+                    line += count;
                 }
             });
         }
@@ -153,7 +177,7 @@ impl Depthwise {
             .saturating_mul(self.window.taps() + others)
     }
 
-    /// Whether [`float_line`](Self::float_line) computes it.
+    /// Whether [`float_lines`](Self::float_lines) computes it.
     pub fn is_plain_float(&self) -> bool {
         let DepthwiseFilter { format, multiplier, is_column, .. } = *self.filter;
         format == Format::Floats && multiplier == 1 && !is_column
@@ -167,16 +191,43 @@ impl Depthwise {
             .map(move |tap| (tap, image * y.input + line * y.stride + tap * y.dilation - y.padding))
     }
 
-    /// Computes a line of floats. `start_of` says where in `input` each input line is.
-    pub fn float_line(
+    /// Whether [`float_lines`](Self::float_lines) takes any pairs of lines.
+    pub fn takes_pairs(&self) -> bool {
+        self.is_rolling
+    }
+
+    /// Whether two lines, counted through the batch, are faster to compute together.
+    pub fn is_pair(&self, line: usize, next: usize) -> bool {
+        let y = self.window.y;
+        self.takes_pairs() && next == line + y.dilation && line % y.output + y.dilation < y.output
+    }
+
+    /// Computes a line of floats, and the [one that pairs with it](Self::is_pair) unless the second
+    /// output is empty. `start_of` says where in `input` each input line is.
+    pub fn float_lines(
         &self,
         input: &[f32],
         line: usize,
         start_of: impl Fn(usize) -> usize,
-        output: &mut [f32],
+        (first, second): (&mut [f32], &mut [f32]),
     ) {
-        let rows = self.input_lines(line).map(|(tap, at)| self.kernel_row(tap, start_of(at)));
-        self.compute(input, &rows.collect::<KernelRows>(), output);
+        if !self.is_rolling {
+            let rows = self.input_lines(line).map(|(tap, at)| self.kernel_row(tap, start_of(at)));
+            return self.compute(input, &rows.collect::<KernelRows>(), first);
+        }
+        let (y, rows) = (self.window.y, [None; rolling::MOST_ROWS]);
+        let mut lines =
+            rolling::Lines { filter: &self.filter, x: self.x, bounds: self.bounds, rows };
+        for (tap, at) in self.input_lines(line) {
+            lines.rows[tap] = Some(&input[start_of(at)..]);
+        }
+        if second.is_empty() {
+            return lines.compute([first]);
+        }
+        for (tap, at) in self.input_lines(line + y.dilation) {
+            lines.rows[y.stride + tap].get_or_insert_with(|| &input[start_of(at)..]);
+        }
+        lines.compute([first, second]);
     }
 
     fn kernel_row(&self, tap: usize, input: usize) -> KernelRow {

@@ -116,6 +116,14 @@ impl DirectFilter {
         self.shape.inputs() * self.matrices.layout.format.activation_bytes()
     }
 
+    /// Whether its products can rescale their own sums, because nothing is added to those later.
+    pub(super) fn can_rescale(&self) -> bool {
+        let Layout { isa, format, .. } = self.matrices.layout;
+        self.shape.groups == 1
+            && self.correction.is_none()
+            && matmul::can_rescale(isa.traits(), format)
+    }
+
     /// Whether a window's inputs, converted one after another, are all that its product needs.
     pub(super) fn is_plain_matrix(&self) -> bool {
         let Layout { format, depth, .. } = self.matrices.layout;

@@ -13,6 +13,7 @@ use crate::kernels::conv::{Finish, Placement, ZeroPoints};
 use crate::kernels::matmul::{
     self, Block, Ends, Excess, Panels, Rows, Upcoming, add_excess, multiply,
 };
+use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::{SharedOutput, share};
 use crate::kernels::{Bounds, Format, Window, prefetch, with_simd};
 
@@ -27,6 +28,8 @@ pub(super) struct Job<'a> {
     pub output: SharedOutput<'a, u8>,
     pub placement: Placement,
     pub element_bytes: usize,
+    /// Only for a filter that [can rescale](DirectFilter::can_rescale).
+    pub rescaling: Option<Rescaling<'a>>,
     pub finish: &'a Finish<'a>,
 }
 
@@ -48,7 +51,8 @@ impl Job<'_> {
         }
         let (staged, rest) = scratch.split_at_mut(staged_bytes);
         let (pixels, size) = (region.pixels(self.input.window), self.element_bytes);
-        let (first_element, count) = (pixels.start * outputs + channels.start, pixels.len());
+        let (first_pixel, count) = (pixels.start, pixels.len());
+        let first_element = first_pixel * outputs + channels.start;
         let Placement { first, channels: pixel_len } = self.placement;
         let bytes = (first + channels.start) * size..(first + channels.end) * size;
         // SAFETY: tasks differ in their pixels or in their channels, and each runs once.
@@ -74,6 +78,18 @@ impl Job<'_> {
             });
         }
         let width = channels.len();
+        if let Some(rescaling) = self.rescaling {
+            self.stage(&region, staged);
+            let rows = self.rows(&region, staged, &self.schedule.staged);
+            let ends = (
+                Ends { start: &self.filter.start, bounds: self.bounds },
+                rescaling.skip(first_pixel),
+            );
+            let (weights, block) = (self.filter.matrices.matrix(0), output.part(0..width * size));
+            matmul::multiply_rescaling(&rows, weights, channels.start, ends, block);
+            output.for_each_run(|row, run| (self.finish)(first_element + row * outputs, &[], run));
+            return;
+        }
         let (sums, rest) = cast_slice_mut::<u8, i32>(rest).split_at_mut(count * width);
         self.sum(&region, channels, staged, sums, rest);
         output.for_each_run(|row, run| {

@@ -102,11 +102,19 @@ impl Direct {
         threads: &mut Threads,
         thread_count: usize,
     ) -> Result<()> {
+        let rescaling = output.rescaling.filter(|_| self.filter.can_rescale());
         let schedule = match &mut self.schedules[usize::from(thread_count > 1)] {
             Some(schedule) if schedule.threads == thread_count => &*schedule,
             slot => {
                 let tasks = threads.task_count(self.cycles);
-                slot.insert(Schedule::new(&self.filter, &self.window, thread_count, tasks))
+                let result_bytes = rescaling.map_or(4, |it| it.result_bytes());
+                slot.insert(Schedule::new(
+                    &self.filter,
+                    &self.window,
+                    result_bytes,
+                    thread_count,
+                    tasks,
+                ))
             }
         };
         let (filter, window) = (&*self.filter, &self.window);
@@ -125,6 +133,7 @@ impl Direct {
             placement: output.placement_of(filter.shape.outputs),
             output: SharedOutput::new(output.bytes),
             element_bytes: output.element_bytes,
+            rescaling,
             finish: output.finish,
         };
         let tasks = schedule.partition.count() * schedule.channel_parts;

@@ -44,9 +44,16 @@ pub(super) struct Addressing {
 }
 
 impl Schedule {
-    pub fn new(filter: &DirectFilter, window: &Window, threads: usize, tasks: usize) -> Self {
+    /// The products write `result_bytes` for each output.
+    pub fn new(
+        filter: &DirectFilter,
+        window: &Window,
+        result_bytes: usize,
+        threads: usize,
+        tasks: usize,
+    ) -> Self {
         let (layout, outputs) = (filter.matrices.layout, filter.shape.outputs);
-        let (partition, channel_parts) = cut(filter, window, threads, tasks);
+        let (partition, channel_parts) = cut(filter, window, result_bytes, threads, tasks);
         let ((lines, columns), pixel_bytes) = (partition.largest(), filter.staged_pixel_bytes());
         let staged = Addressing::new(filter, window, window.x.span(columns) * pixel_bytes);
         let in_place = Addressing::new(filter, window, window.x.input * pixel_bytes);
@@ -82,14 +89,20 @@ impl Schedule {
 }
 
 /// The regions, and into how many parts the channels of each are cut.
-fn cut(filter: &DirectFilter, window: &Window, threads: usize, tasks: usize) -> (Partition, usize) {
+fn cut(
+    filter: &DirectFilter,
+    window: &Window,
+    result_bytes: usize,
+    threads: usize,
+    tasks: usize,
+) -> (Partition, usize) {
     let (shape, weight_bytes) = (filter.shape, filter.matrices.total_bytes());
     let input_bytes = filter.staged_pixel_bytes()
         * window.x.stride.min(shape.width)
         * window.y.stride.min(shape.height);
     let has_cached_weights = weight_bytes <= CACHED_WEIGHT_BYTES;
     let region_pixels = if has_cached_weights {
-        SMALL_REGION_BYTES / (input_bytes + 4 * shape.outputs)
+        SMALL_REGION_BYTES / (input_bytes + result_bytes * shape.outputs)
     } else {
         LARGE_REGION_BYTES / input_bytes.max(shape.outputs)
     };

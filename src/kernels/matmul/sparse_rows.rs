@@ -1,11 +1,11 @@
-//! Float products that skip zero inputs, of which ReLU leaves 20 to 80%.
+//! Float products that skip every zero input, which pays where most are zero.
 //!
 //! A bit mask lists each row's inputs that are not zero. One row at a time keeps up to eight vectors
 //! of sums in registers and walks its mask, over a block of weights that stays in the L1 cache.
 //! With finite weights, the results equal those of the dense product.
 
 use super::tile::Job;
-use super::{Layout, Rows};
+use super::{Layout, Rows, sparse_tiles};
 use crate::kernels::simd::{Floats, Simd, opaque};
 use crate::kernels::{Format, prefetch, with_simd};
 
@@ -34,7 +34,7 @@ pub(crate) fn mask_count(layout: &Layout, rows: usize, segments: usize) -> usize
     rows * segments * (layout.depth / segments).div_ceil(mask_depth(layout.isa.lanes()))
 }
 
-/// Whether a sample of the rows has so many zeros that skipping them beats the dense product.
+/// Whether a sample of the rows has so many zeros that skipping them beats the other products.
 pub(super) fn is_sparse(layout: &Layout, rows: &Rows, columns: usize) -> bool {
     let panels = columns.div_ceil(layout.isa.lanes());
     // With few rows, fetching the weights takes longer than multiplying them either way.
@@ -57,7 +57,12 @@ pub(super) fn is_sparse(layout: &Layout, rows: &Rows, columns: usize) -> bool {
     let sparse = panels.div_ceil(STRIP_VECTORS)
         * (layout.isa.traits().skipping_cost * non_zero + 88 * masks);
     let dense = panels * SAMPLED_ROWS * layout.depth;
-    sparse + SAMPLED_ROWS * layout.depth / 2 < dense + dense / 12
+    let rival = if sparse_tiles::suits(layout.isa.lanes()) {
+        dense - dense / 7
+    } else {
+        dense + dense / 12
+    };
+    sparse + SAMPLED_ROWS * layout.depth / 2 < rival
 }
 
 /// A run of depth that one mask covers.
@@ -160,6 +165,7 @@ unsafe fn add_stretch<S: Simd, const VECTORS: usize>(
         false => weights.wrapping_add(stretch.len * vector_bytes),
     };
     let next_lines = mask_depth(S::LANES) * vector_bytes / 64;
+    let lines_per_row = next_lines.div_ceil(rows.count);
     simd.vectorize(
         #[inline(always)]
         move || {
@@ -168,10 +174,10 @@ unsafe fn add_stretch<S: Simd, const VECTORS: usize>(
                 *start = opaque(weights.wrapping_add(index * job.panel_stride));
             }
             for (row, (start, &mask)) in rows.starts().zip(masks).enumerate() {
-                if row < next_lines {
+                for line in row * lines_per_row..next_lines.min((row + 1) * lines_per_row) {
                     for index in 0..VECTORS {
                         prefetch::line_for_reading(
-                            next.wrapping_add(index * job.panel_stride + 64 * row),
+                            next.wrapping_add(index * job.panel_stride + 64 * line),
                         );
                     }
                 }

@@ -12,11 +12,10 @@ pub(crate) fn gather_rows(
     target: &mut [u8],
 ) {
     let (count, rows) = (tables.len() / table_len, table_len / row_len);
-    assert!(picks.iter().all(|&pick| pick < rows), "a pick is outside its table");
     assert_eq!(Some(target.len()), (count * row_len).checked_mul(picks.len()));
     let (from, to) = (tables.as_ptr(), target.as_mut_ptr());
-    // SAFETY: every pick is a row of its table, and the target has room for all of them.
-    unsafe { copy_runs(&Picked { from, to, count, table_len, picks, row_len }, row_len) }
+    // SAFETY: `Picked` visits only rows of the tables, and the target has room for all picks.
+    unsafe { copy_runs(&Picked { from, to, count, table_len, rows, picks, row_len }, row_len) }
 }
 
 struct Picked<'a> {
@@ -25,6 +24,8 @@ struct Picked<'a> {
     /// The number of tables.
     count: usize,
     table_len: usize,
+    /// The rows of each table.
+    rows: usize,
     picks: &'a [usize],
     row_len: usize,
 }
@@ -32,9 +33,10 @@ struct Picked<'a> {
 impl Runs for Picked<'_> {
     #[inline(always)]
     fn for_each(&self, visit: impl Fn(*const u8, *mut u8)) {
-        let Self { from, mut to, count, table_len, picks, row_len } = *self;
+        let Self { from, mut to, count, table_len, rows, picks, row_len } = *self;
         for table in 0..count {
-            for pick in picks {
+            for &pick in picks {
+                assert!(pick < rows, "a pick is outside its table");
                 visit(from.wrapping_add(table * table_len + pick * row_len), to);
                 to = to.wrapping_add(row_len);
             }

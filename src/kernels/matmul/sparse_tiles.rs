@@ -4,9 +4,12 @@
 //! gets a bit mask of the depths at which any of them is not zero, and visits only those. With
 //! finite weights, the results equal those of the dense product.
 
+use std::iter::repeat_n;
+
 use super::Rows;
-use super::tile::{Cursor, Job, Tile, start_values, write};
-use crate::kernels::product::{FloatProduct, Product};
+use super::store::store;
+use super::tile::{Cursor, Job, Tile, start_values};
+use crate::kernels::product::FloatProduct;
 use crate::kernels::simd::{Floats, Ints, Simd};
 use crate::kernels::threads::share;
 
@@ -67,18 +70,7 @@ unsafe fn cover_if_sparse<S: Simd>(simd: S, job: &Job) -> bool {
     let masks = &mut [0; MOST_MASKS][..tiles * per_tile];
     simd.vectorize(
         #[inline(always)]
-        || {
-            let mut starts = rows.starts();
-            for (tile, masks) in masks.chunks_exact_mut(per_tile).enumerate() {
-                let mut group = [starts.next().unwrap_or(0); MOST_ROWS];
-                let others = &mut group[1..short + usize::from(tile < tall_tiles)];
-                others.iter_mut().zip(&mut starts).for_each(|(slot, start)| *slot = start);
-                let mut slots = masks.iter_mut();
-                for_each_mask(simd, rows, group, |mask| {
-                    slots.next().into_iter().for_each(|slot| *slot = mask)
-                });
-            }
-        },
+        || fill_masks(simd, rows, runs, masks),
     );
 
     let steps = masks.iter().map(|mask| mask.count_ones() as usize).sum::<usize>();
@@ -104,14 +96,29 @@ unsafe fn cover_if_sparse<S: Simd>(simd: S, job: &Job) -> bool {
     true
 }
 
+/// Writes the masks of each tile in turn. The `runs` have a height and how many tiles have it.
+#[inline(always)]
+fn fill_masks<S: Simd>(simd: S, rows: &Rows, runs: [(usize, usize); 2], masks: &mut [u64]) {
+    let (mut starts, mut filled) = (rows.starts(), 0);
+    for height in runs.into_iter().flat_map(|(height, count)| repeat_n(height, count)) {
+        // A short tile repeats its first row.
+        let mut group = [starts.next().unwrap_or(0); MOST_ROWS];
+        group[1..height].iter_mut().zip(&mut starts).for_each(|(slot, start)| *slot = start);
+        for_each_mask(simd, rows, group, |mask| {
+            masks[filled] = mask;
+            filled += 1;
+        });
+    }
+}
+
 /// Judges by one tile in the middle.
 fn pays<S: Simd>(simd: S, rows: &Rows, height: usize, panels: usize) -> bool {
     simd.vectorize(
         #[inline(always)]
         || {
-            // Most inputs that did not come from a ReLU have no zero at all.
             let first = rows.count / 2 - height / 2;
             let mut group = [rows.start_of(first); MOST_ROWS];
+            // Most inputs that did not come from a ReLU have no zero at all.
             if rows.floats(group[0], LEAST_DEPTH).iter().fold(true, |all, &x| all & (x != 0.0)) {
                 return false;
             }
@@ -203,7 +210,7 @@ unsafe fn tiles_of<S: Simd, const ROWS: usize, const VECTORS: usize>(
                 let mut tile = Tile::<S, FloatProduct, ROWS, VECTORS>::new(job, &mut at, start);
                 for &segment in rows.segments {
                     for first in (0..rows.segment_words).step_by(MASK_DEPTH) {
-                        let mut part = tile.from(segment + 4 * first);
+                        let mut part = tile.ahead_by(segment + 4 * first);
                         let mut left = masks[0];
                         while left != 0 {
                             at.fetch(const { prefetches::<S>(VECTORS) });
@@ -213,20 +220,12 @@ unsafe fn tiles_of<S: Simd, const ROWS: usize, const VECTORS: usize>(
                         }
                         masks = &masks[1..];
                         tile.sums = part.sums;
-                        tile.weights = tile.weights.wrapping_add(
-                            4 * S::LANES * MASK_DEPTH.min(rows.segment_words - first),
-                        );
+                        let words = MASK_DEPTH.min(rows.segment_words - first);
+                        tile.weights = tile.weights.wrapping_add(4 * S::LANES * words);
                     }
                 }
                 // SAFETY: the caller's promise.
-                unsafe {
-                    write::<S, FloatProduct, ROWS, VECTORS>(
-                        simd,
-                        job,
-                        &mut at,
-                        FloatProduct::finish(simd, tile.sums, job.bounds),
-                    )
-                };
+                unsafe { store::<S, FloatProduct, ROWS, VECTORS>(simd, job, &mut at, tile.sums) };
             }
             *cursor = at;
         },

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Rows, can_rescale};
+use super::Rows;
+use super::store::store;
 use crate::kernels::prefetch::LINE_BYTES;
 use crate::kernels::product::Product;
-use crate::kernels::rescale::{ByteRescale, DynamicRange, FloatChannels, Rescaling};
-use crate::kernels::simd::{Floats, QuadProducts, Simd, opaque};
+use crate::kernels::rescale::Rescaling;
+use crate::kernels::simd::{QuadProducts, Simd, opaque};
 use crate::kernels::{Bounds, Format, prefetch};
 
 /// More rows than this would not leave their pointers in registers. Four-lane sets need more of
@@ -34,7 +35,7 @@ const fn prefetches<S: Simd, P: Product<S>>(rows: usize, vectors: usize) -> usiz
 /// A product whose sizes have been checked: every row lies inside `rows.bytes`, `weights` holds a
 /// panel of the rows' depth for each vector of `columns`, `start` is empty or has `columns` words,
 /// and `output` may be written for `columns` elements in each row. Those are words, or the
-/// results of a `rescaling`, which takes a product that [can rescale](can_rescale).
+/// results of a `rescaling`, which takes a product that [can rescale](super::can_rescale).
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub rows: &'a Rows<'a>,
@@ -121,9 +122,9 @@ pub(super) struct Cursor {
     /// The next row, and how many its line has left.
     row: *const u8,
     left_in_line: usize,
-    output: *mut f32,
+    pub output: *mut f32,
     /// Counted only where each row has its own range.
-    rows_done: usize,
+    pub rows_done: usize,
     /// Upcoming inputs or weights are fetched bit by bit during the strip.
     prefetch: *const u8,
     prefetch_step: usize,
@@ -241,24 +242,7 @@ unsafe fn tiles_of<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usi
                     // SAFETY: the caller's promise.
                     unsafe {
                         let sums = accumulate::<S, P, ROWS, VECTORS>(simd, job, &mut at, start);
-                        let mut words = P::finish(simd, sums, job.bounds);
-                        match job.rescaling.filter(|_| const { can_rescale(S::TRAITS, P::FORMAT) })
-                        {
-                            Some((Rescaling::Bytes(rescale), channel)) => {
-                                write_bytes(simd, job, (rescale, channel), &mut at, words);
-                                continue;
-                            }
-                            Some((Rescaling::Floats(rescale, ranges), channel)) => {
-                                let column = at.panel * S::LANES;
-                                let channels =
-                                    rescale.channels(channel + column, job.columns - column);
-                                to_reals(simd, &channels, &ranges[at.rows_done..], &mut words);
-                                job.bounds.apply(simd, words.as_flattened_mut());
-                                at.rows_done += ROWS;
-                            }
-                            None => {}
-                        }
-                        write::<S, P, ROWS, VECTORS>(simd, job, &mut at, words);
+                        store::<S, P, ROWS, VECTORS>(simd, job, &mut at, sums);
                     }
                 }
                 *cursor = at;
@@ -339,7 +323,7 @@ impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P,
 
     /// The same tile with rows that start `offset` bytes later.
     #[inline(always)]
-    pub fn from(&self, offset: usize) -> Self {
+    pub fn ahead_by(&self, offset: usize) -> Self {
         let mut row_starts = self.row_starts;
         for start in &mut row_starts {
             *start = opaque(start.wrapping_add(offset));
@@ -394,97 +378,5 @@ impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P,
         }
         self.weights = self.weights.wrapping_add(S::LANES * P::FORMAT.weight_bytes());
         *offset += 4;
-    }
-}
-
-/// # Safety
-/// See [`tiles_of`].
-#[inline(always)]
-pub(super) unsafe fn write<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize>(
-    simd: S,
-    job: &Job,
-    cursor: &mut Cursor,
-    words: [[S::F32; VECTORS]; ROWS],
-) {
-    let in_last_vector = job.columns - (cursor.panel + VECTORS - 1) * S::LANES;
-    // Without more output this asks for the line that is about to be written, which is harmless.
-    let ahead = usize::from(job.rows.upcoming.has_more_output) * job.rows.count * job.output_stride;
-    let mut next_row = || {
-        let row = cursor.output;
-        if const { matches!(P::FORMAT, Format::Floats) } {
-            for line in 0..const { (VECTORS * S::LANES).div_ceil(16) } {
-                prefetch::line_for_reading(row.wrapping_add(ahead + 16 * line).cast());
-            }
-        }
-        cursor.output = opaque(row.wrapping_add(job.output_stride)).cast_mut();
-        row
-    };
-    // SAFETY: all vectors but the last end within the job's columns, and that one is cut to fit.
-    unsafe {
-        if in_last_vector >= S::LANES {
-            for vectors in &words {
-                let row = next_row();
-                for (index, &vector) in vectors.iter().enumerate() {
-                    simd.write(row.add(index * S::LANES), vector);
-                }
-            }
-            return;
-        }
-        for vectors in &words {
-            let row = next_row();
-            for (index, &vector) in vectors[..VECTORS - 1].iter().enumerate() {
-                simd.write(row.add(index * S::LANES), vector);
-            }
-            simd.write_first(
-                row.add((VECTORS - 1) * S::LANES),
-                vectors[VECTORS - 1],
-                in_last_vector,
-            );
-        }
-    }
-}
-
-/// # Safety
-/// See [`tiles_of`].
-#[inline(always)]
-unsafe fn write_bytes<S: Simd, const ROWS: usize, const VECTORS: usize>(
-    simd: S,
-    job: &Job,
-    (rescale, first_channel): (&ByteRescale, usize),
-    cursor: &mut Cursor,
-    sums: [[S::F32; VECTORS]; ROWS],
-) {
-    let first_column = cursor.panel * S::LANES;
-    for first in (0..VECTORS).step_by(4) {
-        let (column, count) = (first_column + first * S::LANES, (VECTORS - first).min(4));
-        let rescale = rescale.for_channels(simd, first_channel + column);
-        let len = (job.columns - column).min(count * S::LANES);
-        let mut to = cursor.output.cast::<u8>().wrapping_add(first * S::LANES);
-        for row in &sums {
-            // The zeros that fill up a narrow tile are rescaled only once, outside the loop.
-            let mut vectors = [simd.splat_int(0); 4];
-            for (vector, sum) in vectors.iter_mut().zip(&row[first..]) {
-                *vector = sum.to_bits();
-            }
-            // SAFETY: the bytes lie in one of the job's rows, and within its columns.
-            rescale.store(vectors, unsafe { std::slice::from_raw_parts_mut(to, len) });
-            to = opaque(to.wrapping_add(job.output_stride)).cast_mut();
-        }
-    }
-    cursor.output = cursor.output.wrapping_byte_add(ROWS * job.output_stride);
-}
-
-#[inline(always)]
-fn to_reals<S: Simd, const ROWS: usize, const VECTORS: usize>(
-    simd: S,
-    channels: &FloatChannels,
-    ranges: &[DynamicRange],
-    words: &mut [[S::F32; VECTORS]; ROWS],
-) {
-    for index in 0..VECTORS {
-        let terms = channels.vector(simd, index * S::LANES);
-        for (row, &range) in words.iter_mut().zip(&ranges[..ROWS]) {
-            row[index] = terms.real(row[index].to_bits(), range);
-        }
     }
 }

@@ -153,10 +153,17 @@ impl Direct {
             multiply(&Rows::matrix(input.bytes, 1, depth, 0), weights, 0, ends, block);
             return (output.finish)(0, &[], output.bytes);
         }
-        let sums = &mut sums[..shape.outputs];
         staging::convert(isa, *kind, format, input.bytes, cast_slice_mut(staged));
+        let rows = Rows::matrix(staged, 1, depth, 0);
+        if let Some(rescaling) = output.rescaling.filter(|_| self.filter.can_rescale()) {
+            let len = output.bytes.len();
+            let block = Block::new(output.bytes, 1, len, len);
+            matmul::multiply_rescaling(&rows, weights, 0, (ends, rescaling), block);
+            return (output.finish)(0, &[], output.bytes);
+        }
+        let sums = &mut sums[..shape.outputs];
         let block = Block::new(sums, 1, shape.outputs, shape.outputs);
-        multiply(&Rows::matrix(staged, 1, depth, 0), weights, 0, ends, block);
+        multiply(&rows, weights, 0, ends, block);
         (output.finish)(0, sums, output.bytes);
     }
 }

@@ -1,158 +1,10 @@
-//! Turns the integer sums of a layer into its results, with a scale for each channel.
+//! Floats that are quantized on the fly, and the floats that their sums stand for.
 
-use super::elementwise::ByteOutput;
-use super::simd::{Floats, Ints, MAX_LANES, Narrowing, Simd};
-use super::threads::{SharedOutput, share};
-use super::{Bounds, Isa, Threads, with_simd};
+use super::{load_four, load_sums};
 use crate::Result;
-use crate::tensor::zeroed_vec;
-
-/// A rescale that a kernel can apply to sums that it still has in registers.
-#[derive(Clone, Copy)]
-pub(crate) enum Rescaling<'a> {
-    Bytes(&'a ByteRescale),
-    /// With a range for each pixel.
-    Floats(&'a FloatRescale, &'a [DynamicRange]),
-}
-
-impl Rescaling<'_> {
-    pub(super) fn result_bytes(self) -> usize {
-        if matches!(self, Self::Bytes(_)) { 1 } else { 4 }
-    }
-
-    /// The same for the pixels from `pixel` on.
-    pub(super) fn skip(self, pixel: usize) -> Self {
-        match self {
-            Self::Floats(rescale, ranges) => Self::Floats(rescale, &ranges[pixel..]),
-            bytes => bytes,
-        }
-    }
-}
-
-/// Sums to 8-bit values, rounded as XNNPACK does: one float multiplication, then ties to even.
-pub(crate) struct ByteRescale {
-    channels: usize,
-    /// Each channel's scale, continued in a cycle so that any four vectors can be loaded at once.
-    scales: Vec<f32>,
-    /// The largest result, less the zero point.
-    highest: f32,
-    narrowing: Narrowing,
-}
-
-impl ByteRescale {
-    pub fn new(scales: &[f32], output: ByteOutput) -> Result<Self> {
-        let mut cycled = zeroed_vec(scales.len() + 4 * MAX_LANES)?;
-        cycled.iter_mut().zip(scales.iter().cycle()).for_each(|(slot, &scale)| *slot = scale);
-        Ok(Self {
-            channels: scales.len(),
-            scales: cycled,
-            highest: (output.bounds.1 - output.zero_point) as f32,
-            narrowing: output.narrowing(),
-        })
-    }
-
-    /// One result: the definition that [`apply`](Self::apply) follows.
-    pub fn one(&self, channel: usize, sum: i32) -> u8 {
-        let Narrowing { zero_point, lowest, flip } = self.narrowing;
-        let steps = (sum as f32 * self.scales[channel]).min(self.highest).round_ties_even() as i32;
-        steps.saturating_add(zero_point.into()).max(lowest.into()) as u8 ^ flip
-    }
-
-    /// For a kernel that holds the sums of `4 * LANES` channels, from `first` on, in registers.
-    #[inline(always)]
-    pub(super) fn for_channels<S: Simd>(&self, simd: S, first: usize) -> ChannelRescale<S> {
-        let scales = load_four(simd, &self.scales[first..][..4 * S::LANES]);
-        ChannelRescale {
-            simd,
-            scales,
-            highest: simd.splat(self.highest),
-            narrowing: self.narrowing,
-        }
-    }
-
-    /// Rescales consecutive sums, of which the first belongs to `channel`.
-    pub fn apply(&self, isa: Isa, channel: usize, sums: &[i32], results: &mut [u8]) {
-        assert!(channel < self.channels && sums.len() == results.len());
-        with_simd!(isa, simd => self.vectorized(simd, channel, sums, results));
-    }
-
-    #[inline(always)]
-    fn vectorized<S: Simd>(&self, simd: S, mut channel: usize, sums: &[i32], results: &mut [u8]) {
-        let (width, channels, len) = (4 * S::LANES, self.channels, sums.len());
-        if len < width {
-            return self.for_channels(simd, channel).store_from(sums, results);
-        }
-        let advance = if width < channels { width } else { width % channels };
-        for (sums, results) in sums.chunks_exact(width).zip(results.chunks_exact_mut(width)) {
-            self.for_channels(simd, channel).store_from(sums, results);
-            channel += advance;
-            channel -= if channel >= channels { channels } else { 0 };
-        }
-        if !len.is_multiple_of(width) {
-            // The last vectors overlap the ones before them, which is cheaper than masking.
-            let channel = (channel + len % width + channels - advance) % channels;
-            let (sums, results) =
-                (&sums[len - width..][..width], &mut results[len - width..][..width]);
-            self.for_channels(simd, channel).store_from(sums, results);
-        }
-    }
-}
-
-/// A [`ByteRescale`] for four vectors of channels.
-pub(super) struct ChannelRescale<S: Simd> {
-    simd: S,
-    scales: [S::F32; 4],
-    highest: S::F32,
-    narrowing: Narrowing,
-}
-
-impl<S: Simd> ChannelRescale<S> {
-    /// Stores as many results as fit at the start of `slots`.
-    #[inline(always)]
-    pub fn store(&self, mut sums: [S::I32; 4], slots: &mut [u8]) {
-        for (sum, &scale) in sums.iter_mut().zip(&self.scales) {
-            *sum = sum.to_float().mul(scale).min(self.highest).round();
-        }
-        self.simd.store_narrowed(slots, sums, self.narrowing);
-    }
-
-    #[inline(always)]
-    fn store_from(&self, sums: &[i32], slots: &mut [u8]) {
-        let [a, b, c, d] = load_four(self.simd, bytemuck::cast_slice(sums));
-        self.store([a.to_bits(), b.to_bits(), c.to_bits(), d.to_bits()], slots);
-    }
-}
-
-#[inline(always)]
-fn load_sums<S: Simd>(simd: S, sums: &[i32]) -> S::I32 {
-    simd.load(bytemuck::cast_slice(sums)).to_bits()
-}
-
-/// Sums to 16-bit values: `(sum * multiplier + addend) >> shift`, clamped. None of it may overflow.
-#[derive(Default)]
-pub(crate) struct ShortRescale {
-    pub multipliers: Vec<i32>,
-    pub addends: Vec<i64>,
-    pub shifts: Vec<u32>,
-    pub bounds: (i32, i32),
-}
-
-impl ShortRescale {
-    /// Rescales whole pixels, or the part of one from `channel` on.
-    pub fn apply(&self, isa: Isa, channel: usize, sums: &[i32], results: &mut [i16]) {
-        let (channels, (low, high)) = (self.shifts.len(), self.bounds);
-        with_simd!(isa, _simd => {
-            for (results, sums) in results.chunks_mut(channels).zip(sums.chunks(channels)) {
-                let terms = self.multipliers[channel..].iter().zip(&self.addends[channel..]);
-                let parameters = terms.zip(&self.shifts[channel..]);
-                for ((result, &sum), ((&multiplier, addend), &shift)) in results.iter_mut().zip(sums).zip(parameters) {
-                    let scaled = (i64::from(sum) * i64::from(multiplier) + addend).wrapping_shr(shift);
-                    *result = scaled.max(low.into()).min(high.into()) as i16;
-                }
-            }
-        });
-    }
-}
+use crate::kernels::simd::{Floats, Ints, Narrowing, Simd};
+use crate::kernels::threads::{SharedOutput, share};
+use crate::kernels::{Bounds, Isa, Threads, with_simd};
 
 /// This many floats stay in the L1 cache between finding their ranges and rounding them.
 const QUANTIZED_TOGETHER: usize = 2048;
@@ -263,21 +115,6 @@ pub(crate) fn quantize_runs(
     })
 }
 
-/// Up to four vectors, with zeros past the end.
-#[inline(always)]
-fn load_four<S: Simd>(simd: S, values: &[f32]) -> [S::F32; 4] {
-    let mut vectors = [simd.splat(0.0); 4];
-    let is_whole = values.len() == 4 * S::LANES;
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        if is_whole {
-            *vector = simd.load(&values[index * S::LANES..]);
-        } else if let Some(rest) = values.get(index * S::LANES..) {
-            *vector = simd.load(rest);
-        }
-    }
-    vectors
-}
-
 /// Sums of dynamically quantized inputs, taken without their zero point, back to floats.
 pub(crate) struct FloatRescale {
     pub weight_scales: Vec<f32>,
@@ -325,7 +162,7 @@ impl FloatRescale {
     }
 
     #[inline(always)]
-    pub(super) fn channels(&self, first: usize, len: usize) -> FloatChannels<'_> {
+    pub(in crate::kernels) fn channels(&self, first: usize, len: usize) -> FloatChannels<'_> {
         FloatChannels {
             weight_scales: &self.weight_scales[first..][..len],
             weight_sums: &self.weight_sums[first..][..len],
@@ -335,7 +172,7 @@ impl FloatRescale {
 }
 
 /// A [`FloatRescale`] for some channels. The compiler knows its slices to be equally long.
-pub(super) struct FloatChannels<'a> {
+pub(in crate::kernels) struct FloatChannels<'a> {
     weight_scales: &'a [f32],
     weight_sums: &'a [i32],
     bias: &'a [f32],
@@ -354,7 +191,7 @@ impl FloatChannels<'_> {
 }
 
 /// A [`FloatRescale`] for one vector of channels.
-pub(super) struct FloatTerms<S: Simd> {
+pub(in crate::kernels) struct FloatTerms<S: Simd> {
     simd: S,
     weight_scales: S::F32,
     weight_sums: S::I32,

@@ -5,8 +5,8 @@
 //! With finite weights, the results equal those of the dense product.
 
 use super::tile::Job;
-use super::{Layout, Rows, sparse_tiles};
-use crate::kernels::simd::{Floats, Simd, opaque};
+use super::{Layout, Rows};
+use crate::kernels::simd::{Floats, MAX_LANES, Simd, opaque};
 use crate::kernels::{Format, prefetch, with_simd};
 
 /// The vectors of sums. Fewer would wait for each other's latency.
@@ -57,11 +57,9 @@ pub(super) fn is_sparse(layout: &Layout, rows: &Rows, columns: usize) -> bool {
     let sparse = panels.div_ceil(STRIP_VECTORS)
         * (layout.isa.traits().skipping_cost * non_zero + 88 * masks);
     let dense = panels * SAMPLED_ROWS * layout.depth;
-    let rival = if sparse_tiles::suits(layout.isa.lanes()) {
-        dense - dense / 7
-    } else {
-        dense + dense / 12
-    };
+    // Sparse tiles skip some of the same zeros, but only the widest ones gain more from that.
+    let is_widest = layout.isa.lanes() == MAX_LANES;
+    let rival = if is_widest { dense - dense / 7 } else { dense + dense / 12 };
     sparse + SAMPLED_ROWS * layout.depth / 2 < rival
 }
 

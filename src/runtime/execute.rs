@@ -1,25 +1,49 @@
-//! Runs one task: finds its operands, calls its step, and keeps what the step creates.
+//! Runs each task: finds its operands, calls its step, and keeps what the step creates.
 
 use std::mem::take;
 use std::ops::Range;
+use std::time::Instant;
 
 use smallvec::SmallVec;
 
 use super::memory::{Memory, MemoryScope, Phase, Place};
 use super::model::Program;
 use super::plan::{Schedule, Task};
-use crate::Result;
+use super::session::Session;
 use crate::error::ensure;
 use crate::graph::{Graph, Node, TensorId};
 use crate::ops::{Action, Host, Input, Prepare, Run, Step, TensorMut};
 use crate::tensor::{AlignedBytes, Shape, Tensor, TensorView, byte_len, sanitizer};
+use crate::{Error, Result};
 
 /// Lists of operands stay on the stack up to these lengths, so that a run allocates nothing.
 type PerInput<T> = SmallVec<[T; 24]>;
 type PerOutput<T> = SmallVec<[T; 4]>;
 
+/// While the session is profiling, each task's time is added to its duration.
 #[inline]
-pub(super) fn run_task(
+pub(super) fn run_tasks(
+    program: &Program,
+    tasks: &mut [Task],
+    memory: &mut Memory,
+    session: &mut Session,
+) -> Result<()> {
+    for task in tasks {
+        let start = session.is_profiling.then(Instant::now);
+        session.check_cancelled()?;
+        run_task(program, task, memory, session).map_err(|cause| match cause {
+            Error::Cancelled => cause,
+            _ => Error::Run { node: task.node.label(), cause: Box::new(cause) },
+        })?;
+        if let Some(start) = start {
+            task.duration += start.elapsed();
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn run_task(
     program: &Program,
     task: &mut Task,
     memory: &mut Memory,

@@ -219,7 +219,13 @@ impl Interpreter {
 
     /// The number of steps in a run of the main subgraph, after fusing and folding.
     pub fn step_count(&self) -> usize {
-        self.session.subgraph(0).map_or(0, |subgraph| subgraph.tasks().len())
+        self.session.subgraph(0).map_or(0, |subgraph| subgraph.tasks().count())
+    }
+
+    /// How many of those take a batch one image at a time.
+    #[cfg(test)]
+    pub(super) fn opening_step_count(&self) -> usize {
+        self.session.subgraph(0).map_or(0, |it| it.tasks().filter(|task| task.1 > 1).count())
     }
 
     /// Starts or stops timing each step.
@@ -230,7 +236,7 @@ impl Interpreter {
     /// The steps of a subgraph in the order that they run.
     pub fn profile(&self, subgraph: usize) -> Result<Vec<StepProfile>> {
         let subgraph = self.session.subgraph(subgraph)?;
-        let describe = |task: &Task| {
+        let describe = |(task, times): (&Task, usize)| {
             let step = match &task.schedule {
                 Schedule::Ready(step) => Some(step),
                 Schedule::Deferred(last) => last.as_ref().map(|last| &last.0),
@@ -243,11 +249,11 @@ impl Interpreter {
                 kernel: step.map_or("not yet chosen", |step| step.kernel),
                 output_name: output_info.map_or_else(String::new, |info| info.name.clone()),
                 output_shape: output.map_or_else(Vec::new, |&id| subgraph.shape(id).to_vec()),
-                macs: step.map_or(0, |step| step.macs),
+                macs: step.map_or(0, |step| step.macs.saturating_mul(times as u64)),
                 duration: task.duration,
             }
         };
-        Ok(subgraph.tasks().iter().map(describe).collect())
+        Ok(subgraph.tasks().map(describe).collect())
     }
 
     fn input_mut(&mut self, subgraph: usize, position: usize) -> Result<(&mut Subgraph, TensorId)> {

@@ -1,6 +1,7 @@
 //! Plans graphs for concrete shapes and runs them.
 
 mod arena;
+mod batches;
 mod callees;
 mod execute;
 mod extend;

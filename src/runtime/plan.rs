@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::arena::{self, Lifetime};
+use super::batches::Opening;
 use super::callees::Callees;
 use super::memory::{Foresight, Memory, MemoryScope, Phase, Place};
 use super::model::Program;
@@ -21,6 +22,8 @@ const EVALUATION_LIMIT: usize = 4096;
 pub(super) struct Plan {
     pub memory: Memory,
     pub tasks: Vec<Task>,
+    /// Runs before the tasks.
+    pub opening: Option<Box<Opening>>,
 }
 
 /// One node in the order of a run.
@@ -45,7 +48,35 @@ pub(super) enum Schedule {
 impl Plan {
     /// Plans `program`. The inputs get shapes and places, but no buffers yet.
     pub fn new(program: &Program, callees: &Callees<'_>, input_shapes: &[Shape]) -> Result<Self> {
-        Planner::prepare_all(program, callees, input_shapes)?.finish()
+        let graph = &program.graph;
+        let whole = Planner::prepare_all(program, callees, input_shapes)?;
+        let Some(opening) = Opening::find(program, callees, &whole.memory) else {
+            return whole.finish(graph.outputs());
+        };
+        let mut rest = Planner::with_inputs(program, callees, input_shapes)?;
+        for &made in graph.operators()[..opening.nodes].iter().flat_map(|node| &node.outputs) {
+            rest.memory.shapes[made].clone_from(&whole.memory.shapes[made]);
+        }
+        for &result in &opening.results {
+            rest.place_own(result, whole.memory.shapes[result].clone());
+            rest.add_slot(result)?;
+        }
+        graph.operators()[opening.nodes..].iter().try_for_each(|node| rest.add(node))?;
+        Ok(Self { opening: Some(Box::new(opening)), ..rest.finish(graph.outputs())? })
+    }
+
+    /// Each task in order, and how many times a run performs it.
+    pub fn all_tasks(&self) -> impl Iterator<Item = (&Task, usize)> {
+        let opening = self.opening.iter();
+        let first = opening.flat_map(|it| it.plan.tasks.iter().map(|task| (task, it.images)));
+        first.chain(self.tasks.iter().map(|task| (task, 1)))
+    }
+
+    pub fn clear_durations(&mut self) {
+        self.tasks.iter_mut().for_each(|task| task.duration = Duration::ZERO);
+        if let Some(opening) = &mut self.opening {
+            opening.plan.clear_durations();
+        }
     }
 }
 
@@ -62,7 +93,7 @@ pub(super) fn output_shapes(
     Ok(program.graph.outputs().iter().map(shape).collect())
 }
 
-struct Planner<'a> {
+pub(super) struct Planner<'a> {
     program: &'a Program,
     callees: &'a Callees<'a>,
     memory: Memory,
@@ -79,21 +110,24 @@ enum Outcome {
 }
 
 impl<'a> Planner<'a> {
-    fn prepare_all(
+    pub fn new(program: &'a Program, callees: &'a Callees<'a>) -> Self {
+        Self {
+            program,
+            callees,
+            memory: Memory::new(&program.graph),
+            tasks: Vec::new(),
+            slot_of: vec![None; program.graph.tensors().len()],
+            slots: Vec::new(),
+        }
+    }
+
+    /// Starts with the subgraph's inputs and variables.
+    fn with_inputs(
         program: &'a Program,
         callees: &'a Callees<'a>,
         input_shapes: &[Shape],
     ) -> Result<Self> {
-        let graph = &program.graph;
-        let count = graph.tensors().len();
-        let mut planner = Self {
-            program,
-            callees,
-            memory: Memory::new(graph),
-            tasks: Vec::new(),
-            slot_of: vec![None; count],
-            slots: Vec::new(),
-        };
+        let (graph, mut planner) = (&program.graph, Self::new(program, callees));
         for (&input, shape) in graph.inputs().iter().zip(input_shapes) {
             planner.place_own(input, shape.clone());
         }
@@ -101,13 +135,20 @@ impl<'a> Planner<'a> {
             planner.memory.store(id, Tensor::zeros(info.element_type, &info.shape)?);
             planner.memory.foresight[id] = Foresight::Shape;
         }
-        for node in graph.operators() {
-            planner.add(node)?;
-        }
         Ok(planner)
     }
 
-    fn add(&mut self, node: &Node) -> Result<()> {
+    fn prepare_all(
+        program: &'a Program,
+        callees: &'a Callees<'a>,
+        input_shapes: &[Shape],
+    ) -> Result<Self> {
+        let mut planner = Self::with_inputs(program, callees, input_shapes)?;
+        program.graph.operators().iter().try_for_each(|node| planner.add(node))?;
+        Ok(planner)
+    }
+
+    pub fn add(&mut self, node: &Node) -> Result<()> {
         match self.prepare(node) {
             Ok(Outcome::Step(step)) => self.add_step(node, step),
             Ok(Outcome::Known(values)) => {
@@ -161,14 +202,10 @@ impl<'a> Planner<'a> {
     }
 
     fn add_step(&mut self, node: &Node, step: Step) -> Result<()> {
-        let graph = &self.program.graph;
         for (&output, shape) in node.outputs.iter().zip(step.shapes.iter().flatten()) {
             self.place_own(output, shape.clone());
             if matches!(step.action, Action::Fill(_)) {
-                let bytes = byte_len(graph.tensors()[output].element_type, shape)?;
-                let now = self.tasks.len();
-                self.slot_of[output] = Some(self.slots.len());
-                self.slots.push(Lifetime { bytes, first: now, last: now, inside: None });
+                self.add_slot(output)?;
             }
         }
         let is_done = match (&step.action, node.input(0)) {
@@ -182,6 +219,19 @@ impl<'a> Planner<'a> {
             _ => false,
         };
         if is_done { Ok(()) } else { self.push(node, Schedule::Ready(step)) }
+    }
+
+    /// Gives a tensor that has its shape space in the arena, from the next task on.
+    fn add_slot(&mut self, tensor: TensorId) -> Result<()> {
+        let element_type = self.program.graph.tensors()[tensor].element_type;
+        let (bytes, now) = (byte_len(element_type, &self.memory.shapes[tensor])?, self.tasks.len());
+        self.slot_of[tensor] = Some(self.slots.len());
+        self.slots.push(Lifetime { bytes, first: now, last: now, inside: None });
+        Ok(())
+    }
+
+    pub fn is_in_arena(&self, tensor: TensorId) -> bool {
+        self.slot_of[tensor].is_some()
     }
 
     /// Lets `output` share the bytes of `input`, unless they would change while it is still needed.
@@ -232,7 +282,7 @@ impl<'a> Planner<'a> {
         true
     }
 
-    fn place_own(&mut self, tensor: TensorId, shape: Shape) {
+    pub fn place_own(&mut self, tensor: TensorId, shape: Shape) {
         self.memory.shapes[tensor] = shape;
         self.memory.places[tensor] = Place::Own(tensor);
         self.memory.foresight[tensor] = Foresight::Shape;
@@ -259,9 +309,10 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Plan> {
+    /// The `outputs` stay readable after a run.
+    pub fn finish(mut self, outputs: &[TensorId]) -> Result<Plan> {
         let graph = &self.program.graph;
-        for &output in graph.outputs() {
+        for &output in outputs {
             let info = &graph.tensors()[output];
             if let Some(slot) = self.slot_of[output] {
                 self.slots[slot].last = usize::MAX;
@@ -283,7 +334,7 @@ impl<'a> Planner<'a> {
                 task.plain = PlainOperands::of(&task.node, step, &self.memory);
             }
         }
-        Ok(Plan { memory: self.memory, tasks: self.tasks })
+        Ok(Plan { memory: self.memory, tasks: self.tasks, opening: None })
     }
 
     fn is_made_in_run(&self, tensor: TensorId) -> bool {

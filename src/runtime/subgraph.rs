@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::Model;
 use super::callees::{Callees, check_argument_count};
-use super::execute::run_task;
+use super::execute::run_tasks;
 use super::memory::{Foresight, Place};
 use super::model::Program;
 use super::plan::{Plan, Task};
@@ -51,8 +51,9 @@ impl Subgraph {
         &self.program.graph
     }
 
-    pub fn tasks(&self) -> &[Task] {
-        self.plan.as_ref().map_or(&[], |plan| &plan.tasks)
+    /// Each task in order, and how many times a run performs it.
+    pub fn tasks(&self) -> impl Iterator<Item = (&Task, usize)> {
+        self.plan.iter().flat_map(Plan::all_tasks)
     }
 
     pub fn is_allocated(&self) -> bool {
@@ -266,30 +267,25 @@ impl Subgraph {
     pub fn invoke(&mut self, session: &mut Session) -> Result<()> {
         self.allocate()?;
         if !session.is_in_outermost_run() || !session.workspace.threads.have_shared() {
-            return self.run_tasks(session);
+            return self.run_plan(session);
         }
         session.workspace.threads.set_alone(self.trials.is_alone());
         let start = Instant::now();
-        self.run_tasks(session)?;
+        self.run_plan(session)?;
         self.trials.record(start.elapsed());
         Ok(())
     }
 
-    fn run_tasks(&mut self, session: &mut Session) -> Result<()> {
-        let Some(Plan { memory, tasks }) = &mut self.plan else { return Ok(()) };
+    fn run_plan(&mut self, session: &mut Session) -> Result<()> {
+        let Some(plan) = &mut self.plan else { return Ok(()) };
         session.check_cancelled()?;
-        for task in tasks {
-            let start = session.is_profiling.then(Instant::now);
-            session.check_cancelled()?;
-            run_task(&self.program, task, memory, session).map_err(|cause| match cause {
-                Error::Cancelled => cause,
-                _ => Error::Run { node: task.node.label(), cause: Box::new(cause) },
-            })?;
-            if let Some(start) = start {
-                task.duration = start.elapsed();
-            }
+        if session.is_profiling {
+            plan.clear_durations();
         }
-        Ok(())
+        if let Some(opening) = &mut plan.opening {
+            opening.run(&self.program, &mut plan.memory, session)?;
+        }
+        run_tasks(&self.program, &mut plan.tasks, &mut plan.memory, session)
     }
 
     /// Forgets the plan, which a panic may have left half updated, but keeps the inputs.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::arena::Arrangement;
 use super::callees::Callees;
 use super::execute::run_tasks;
 use super::memory::{Foresight, Memory, Place};
@@ -71,7 +72,12 @@ pub(super) struct Opening {
 
 impl Opening {
     /// Returns one if it pays. `whole` has the shapes of a plan for the whole batch.
-    pub fn find(program: &Program, callees: &Callees<'_>, whole: &Memory) -> Option<Self> {
+    pub fn find(
+        program: &Program,
+        callees: &Callees<'_>,
+        whole: &Memory,
+        arrangement: Arrangement,
+    ) -> Option<Self> {
         program.kernels.isa()?;
         let graph = &program.graph;
         let bytes = |&id: &TensorId| {
@@ -99,7 +105,8 @@ impl Opening {
             return None;
         }
         // The plan for the whole batch reports whatever is wrong.
-        let plan = plan_one_image(program, callees, whole, nodes, &inputs, &results).ok()??;
+        let plan = plan_one_image(program, callees, whole, nodes, &inputs, &results, arrangement)
+            .ok()??;
         let follows_batch = |&id: &TensorId| plan.memory.shapes[id] == one_image(&whole.shapes[id]);
         let has_images_apart = made.iter().all(follows_batch);
         has_images_apart.then_some(Self { plan, images, nodes: nodes.len(), inputs, results })
@@ -142,6 +149,7 @@ fn plan_one_image(
     nodes: &[Node],
     inputs: &[TensorId],
     results: &[TensorId],
+    arrangement: Arrangement,
 ) -> Result<Option<Plan>> {
     let mut planner = Planner::new(program, callees);
     for &input in inputs {
@@ -151,7 +159,7 @@ fn plan_one_image(
     if !results.iter().all(|&result| planner.is_in_arena(result)) {
         return Ok(None);
     }
-    let mut plan = planner.finish(results)?;
+    let mut plan = planner.finish(results, arrangement)?;
     for &input in inputs {
         let element_type = program.graph.tensors()[input].element_type;
         plan.memory.store(input, Tensor::zeros(element_type, &plan.memory.shapes[input])?);

@@ -12,7 +12,7 @@ use super::session::Session;
 use super::subgraph::Subgraph;
 use crate::error::{ensure, invalid};
 use crate::graph::{Node, TensorId};
-use crate::kernels::{Threads, Workspace, with_denormals_flushed};
+use crate::kernels::{Threads, with_denormals_flushed};
 use crate::tensor::{Element, Shape, TensorView};
 use crate::{NodeLabel, Result};
 
@@ -65,7 +65,7 @@ pub struct StepProfile {
 impl Interpreter {
     /// Creates an interpreter with its main subgraph allocated.
     pub fn new(model: &Model, threads: usize) -> Result<Self> {
-        let session = Session::new(model, workspace(threads));
+        let session = Session::new(model, usable_threads(threads));
         let mut interpreter = Self { model: model.clone(), session };
         interpreter.allocate(0)?;
         // The weights are packed now, and most of the file will not be read again.
@@ -82,7 +82,7 @@ impl Interpreter {
 
     /// Changes the number of threads, the caller's included. It uses no more than there are cores.
     pub fn set_threads(&mut self, threads: usize) {
-        self.session.workspace = workspace(threads);
+        self.session.set_threads(usable_threads(threads));
     }
 
     /// The flag that cancels its runs.
@@ -283,8 +283,8 @@ fn at_position(tensors: &[TensorId], side: &str, position: usize) -> Result<Tens
 }
 
 /// More threads than cores would only wait for each other.
-fn workspace(threads: usize) -> Workspace {
+fn usable_threads(threads: usize) -> usize {
     static CORES: Lazy<usize> =
         Lazy::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    Workspace::new(if threads > 1 { threads.min(*CORES) } else { 1 })
+    if threads > 1 { threads.min(*CORES) } else { 1 }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::arena::{self, Lifetime};
+use super::arena::{self, Arrangement, Lifetime};
 use super::batches::Opening;
 use super::callees::Callees;
 use super::memory::{Foresight, Memory, MemoryScope, Phase, Place};
@@ -47,11 +47,16 @@ pub(super) enum Schedule {
 
 impl Plan {
     /// Plans `program`. The inputs get shapes and places, but no buffers yet.
-    pub fn new(program: &Program, callees: &Callees<'_>, input_shapes: &[Shape]) -> Result<Self> {
+    pub fn new(
+        program: &Program,
+        callees: &Callees<'_>,
+        input_shapes: &[Shape],
+        arrangement: Arrangement,
+    ) -> Result<Self> {
         let graph = &program.graph;
         let whole = Planner::prepare_all(program, callees, input_shapes)?;
-        let Some(opening) = Opening::find(program, callees, &whole.memory) else {
-            return whole.finish(graph.outputs());
+        let Some(opening) = Opening::find(program, callees, &whole.memory, arrangement) else {
+            return whole.finish(graph.outputs(), arrangement);
         };
         let mut rest = Planner::with_inputs(program, callees, input_shapes)?;
         for &made in graph.operators()[..opening.nodes].iter().flat_map(|node| &node.outputs) {
@@ -62,7 +67,7 @@ impl Plan {
             rest.add_slot(result)?;
         }
         graph.operators()[opening.nodes..].iter().try_for_each(|node| rest.add(node))?;
-        Ok(Self { opening: Some(Box::new(opening)), ..rest.finish(graph.outputs())? })
+        Ok(Self { opening: Some(Box::new(opening)), ..rest.finish(graph.outputs(), arrangement)? })
     }
 
     /// Each task in order, and how many times a run performs it.
@@ -310,7 +315,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The `outputs` stay readable after a run.
-    pub fn finish(mut self, outputs: &[TensorId]) -> Result<Plan> {
+    pub fn finish(mut self, outputs: &[TensorId], arrangement: Arrangement) -> Result<Plan> {
         let graph = &self.program.graph;
         for &output in outputs {
             let info = &graph.tensors()[output];
@@ -322,7 +327,7 @@ impl<'a> Planner<'a> {
                     .store(output, Tensor::zeros(info.element_type, &self.memory.shapes[output])?);
             }
         }
-        let (offsets, size) = arena::lay_out(&self.slots);
+        let (offsets, size) = arena::lay_out(&self.slots, arrangement);
         self.memory.arena = AlignedBytes::zeroed(size)?;
         for (place, slot) in self.memory.places.iter_mut().zip(self.slot_of) {
             if let Some(slot) = slot {

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use super::arena::Arrangement;
 use super::callees::cannot_call;
 use super::subgraph::Subgraph;
 use super::{Cancellation, Model};
@@ -24,19 +25,27 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(model: &Model, workspace: Workspace) -> Self {
-        let budget = model.new_budget();
-        let subgraphs =
-            (0..model.programs().len()).map(|index| Subgraph::new(model, index, &budget));
+    pub fn new(model: &Model, threads: usize) -> Self {
+        let (budget, arrangement) = (model.new_budget(), Arrangement::for_threads(threads));
+        let subgraphs = (0..model.programs().len())
+            .map(|index| Subgraph::new(model, index, &budget, arrangement));
         Self {
             subgraphs: subgraphs.map(|subgraph| Some(Box::new(subgraph))).collect(),
             depth: 0,
             limits: model.file().limits,
             budget: Some(budget),
             state: State::default(),
-            workspace,
+            workspace: Workspace::new(threads),
             cancellation: Cancellation::default(),
             is_profiling: false,
+        }
+    }
+
+    /// Tensors stay where they are until the next plan, since the caller may still read them.
+    pub fn set_threads(&mut self, threads: usize) {
+        self.workspace = Workspace::new(threads);
+        for subgraph in self.subgraphs.iter_mut().flatten() {
+            subgraph.arrangement = Arrangement::for_threads(threads);
         }
     }
 

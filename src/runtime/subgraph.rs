@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Model;
+use super::arena::Arrangement;
 use super::callees::{Callees, check_argument_count};
 use super::execute::run_tasks;
 use super::memory::{Foresight, Place};
@@ -26,6 +27,8 @@ pub(super) struct Subgraph {
     program: Arc<Program>,
     /// The interpreter's.
     budget: Budget,
+    /// For the next plan.
+    pub arrangement: Arrangement,
     /// The last plan that succeeded. It stays readable while a resize is pending.
     plan: Option<Plan>,
     /// Inputs that changed since that plan.
@@ -40,11 +43,11 @@ struct PendingInput {
 }
 
 impl Subgraph {
-    pub fn new(model: &Model, index: usize, budget: &Budget) -> Self {
+    pub fn new(model: &Model, index: usize, budget: &Budget, arrangement: Arrangement) -> Self {
         let program = model.programs()[index].clone();
         let (model, budget) = (model.clone(), budget.clone());
         let (pending, trials) = Default::default();
-        Self { model, index, program, budget, plan: None, pending, trials }
+        Self { model, index, program, budget, arrangement, plan: None, pending, trials }
     }
 
     pub fn graph(&self) -> &Graph {
@@ -154,8 +157,9 @@ impl Subgraph {
         let shapes: Vec<_> = graph.inputs().iter().map(|&id| self.shape(id).to_vec()).collect();
         self.check_room_for_buffers()?;
         let callees = Callees::of(&self.model, self.index);
-        let mut plan =
-            pooling(self.program.constant_bytes, || Plan::new(&self.program, &callees, &shapes))?;
+        let mut plan = pooling(self.program.constant_bytes, || {
+            Plan::new(&self.program, &callees, &shapes, self.arrangement)
+        })?;
         let mut kept = Vec::new();
         for &input in graph.inputs() {
             if self.plan.is_some() && !self.pending.contains_key(&input) {

@@ -18,7 +18,8 @@ Ferrolite's native libraries contain the crates below. They also contain Rust's 
 
 def cargo(*arguments: str) -> str:
     """Returns what a Cargo command prints."""
-    return subprocess.run(["cargo", *arguments, "--locked"], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    command = ["cargo", *arguments, "--locked"]
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def linked_crates() -> set[str]:

@@ -146,6 +146,18 @@ impl Isa {
         }
     }
 
+    /// Whether it can add two float vectors for each two that it multiplies, at no further cost.
+    ///
+    /// AMD's cores have adders beside their multipliers, where Intel's share the same ports. With
+    /// AVX2, decoding the extra instructions takes the gain as soon as two threads share a core.
+    pub fn has_spare_adders(self) -> bool {
+        match self.family() {
+            #[cfg(target_arch = "x86_64")]
+            Family::Avx512(simd) => simd.is_amd(),
+            _ => false,
+        }
+    }
+
     /// The set for work that is only this many lanes wide, where wider vectors would idle.
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub fn for_width(self, lanes: usize) -> Self {

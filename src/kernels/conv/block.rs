@@ -61,8 +61,14 @@ impl DepthwiseBlock<'_> {
         let slots = if depthwise.takes_pairs() { y.taps + y.stride } else { y.taps };
         let ring_len = if self.before.is_some() { slots * slot_len } else { 0 };
         let middle_len = x.output * depthwise.channels();
+        let spare_for = |stage: Option<Stage<Direct>>, pixels| {
+            stage.map_or(0, |(layer, _)| layer.scratch_for_pixels(pixels))
+        };
+        let spare_bytes = spare_for(self.before, x.input).max(spare_for(self.after, x.output));
+        let scratch_bytes = spare_bytes + 4 * (ring_len + 2 * middle_len);
         let output = SharedOutput::new(output);
-        threads.for_each(tasks, cycles, 4 * (ring_len + 2 * middle_len), &|task, scratch| {
+        threads.for_each(tasks, cycles, scratch_bytes, &|task, scratch| {
+            let (spare, scratch) = scratch.split_at_mut(spare_bytes);
             let (ring, middle) = cast_slice_mut::<u8, f32>(scratch).split_at_mut(ring_len);
             let mut ring = Ring { lines: ring, slot_len, held: smallvec![None; slots] };
             let own = share(lines, tasks, task);
@@ -74,15 +80,15 @@ impl DepthwiseBlock<'_> {
                 let next = own.next_if(|&next| depthwise.is_pair(line, next));
                 let results = (take(line), next.map(take).unwrap_or_default());
                 let Some(after) = self.after else {
-                    self.convolve(input, line, &mut ring, results);
+                    self.convolve(input, line, &mut ring, results, spare);
                     continue;
                 };
                 let middle = &mut middle[..middle_len * (1 + usize::from(next.is_some()))];
-                self.convolve(input, line, &mut ring, middle.split_at_mut(middle_len));
+                self.convolve(input, line, &mut ring, middle.split_at_mut(middle_len), spare);
                 let upcoming = Upcoming { inputs: &[], has_more_output: true };
-                pointwise_line(after, line, &middle[..middle_len], results.0, upcoming);
+                pointwise_line(after, line, &middle[..middle_len], results.0, upcoming, spare);
                 if let Some(next) = next {
-                    pointwise_line(after, next, &middle[middle_len..], results.1, upcoming);
+                    pointwise_line(after, next, &middle[middle_len..], results.1, upcoming, spare);
                 }
             }
         })
@@ -96,6 +102,7 @@ impl DepthwiseBlock<'_> {
         line: usize,
         ring: &mut Ring,
         (first, second): (&mut [f32], &mut [f32]),
+        spare: &mut [u8],
     ) {
         let (depthwise, finish) = self.depthwise;
         let Window { y, x, .. } = *depthwise.window();
@@ -107,7 +114,7 @@ impl DepthwiseBlock<'_> {
             }
             Some(before) => {
                 for line in [line].into_iter().chain(next) {
-                    self.expand(before, input, line, ring);
+                    self.expand(before, input, line, ring, spare);
                 }
                 let start_of = |at| ring.slot(at, y) * ring.slot_len;
                 depthwise.float_lines(ring.lines, line, start_of, (first, second));
@@ -120,7 +127,14 @@ impl DepthwiseBlock<'_> {
     }
 
     /// Computes those input lines of a line of the depthwise layer that the ring lacks.
-    fn expand(&self, before: Stage<Direct>, input: &[f32], line: usize, ring: &mut Ring) {
+    fn expand(
+        &self,
+        before: Stage<Direct>,
+        input: &[f32],
+        line: usize,
+        ring: &mut Ring,
+        spare: &mut [u8],
+    ) {
         let (depthwise, _) = self.depthwise;
         let Window { batch, y, x } = *depthwise.window();
         let input_len = input.len() / (batch * y.input);
@@ -133,7 +147,7 @@ impl DepthwiseBlock<'_> {
                     &mut ring.lines[slot * ring.slot_len..][..x.input * depthwise.channels()];
                 let inputs = cast_slice(input_line(at + y.dilation));
                 let upcoming = Upcoming { inputs, has_more_output: false };
-                pointwise_line(before, at, input_line(at), expanded, upcoming);
+                pointwise_line(before, at, input_line(at), expanded, upcoming, spare);
             }
         }
     }
@@ -168,7 +182,8 @@ fn pointwise_line(
     input: &[f32],
     results: &mut [f32],
     upcoming: Upcoming,
+    spare: &mut [u8],
 ) {
-    layer.multiply_pixels(input, results, upcoming);
+    layer.multiply_pixels(input, results, upcoming, spare);
     finish(line * results.len(), &[], cast_slice_mut(results));
 }

@@ -1,9 +1,11 @@
 //! Matrix products against packed weights, on one thread.
 //!
 //! Each result is its start value plus its products in order of depth, whatever the tiling. That
-//! is why results do not depend on how a product is cut into tasks.
+//! is why results do not depend on how a product is cut into tasks. [`crossed`] products have other
+//! terms, but an order that is just as fixed.
 
 mod batched;
+mod crossed;
 mod excess;
 mod nibbles;
 #[cfg(target_arch = "aarch64")]
@@ -20,6 +22,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 pub(crate) use batched::{BatchProduct, MatrixPair};
+pub(crate) use crossed::{Balance, Balanced, Method, crossing_pays};
 pub(crate) use excess::{Excess, add_excess};
 pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};

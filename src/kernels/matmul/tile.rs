@@ -168,7 +168,7 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn take_rows<const ROWS: usize>(&mut self, rows: &Rows) -> [*const u8; ROWS] {
+    pub fn take_rows<const ROWS: usize>(&mut self, rows: &Rows) -> [*const u8; ROWS] {
         let mut starts = [self.row; ROWS];
         if self.left_in_line >= ROWS {
             self.left_in_line -= ROWS;

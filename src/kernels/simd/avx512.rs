@@ -7,6 +7,7 @@
 
 use std::arch::asm;
 use std::arch::x86_64::*;
+use std::sync::LazyLock;
 
 use super::{
     Avx2, Floats, Ints, LIMITED_BYTES, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics,
@@ -34,6 +35,16 @@ impl<const VNNI: bool> Avx512<VNNI> {
 
     pub fn plain(self) -> Avx512 {
         Avx512(self.0)
+    }
+
+    /// Whether the CPU is one of AMD's.
+    pub fn is_amd(self) -> bool {
+        // A virtual machine takes many microseconds to answer.
+        static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
+            let vendor = __cpuid(0);
+            [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).concat() == b"AuthenticAMD"
+        });
+        *IS_AMD
     }
 
     /// The set with vectors of half the width.
@@ -84,6 +95,16 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     #[inline(always)]
     fn splat_int(self, value: i32) -> I32x16<VNNI> {
         I32x16(unsafe { _mm512_set1_epi32(value) })
+    }
+
+    #[inline(always)]
+    unsafe fn read_splat<const AHEAD: usize>(self, from: *const u8, bytes: usize) -> F32x16<VNNI> {
+        F32x16(unsafe { broadcast_word::<AHEAD>(from, bytes) })
+    }
+
+    #[inline(always)]
+    fn swap_neighbours(self, values: F32x16<VNNI>) -> F32x16<VNNI> {
+        F32x16(unsafe { _mm512_permute_ps::<0b10_11_00_01>(values.0) })
     }
 
     /// The table is read as 128 words, because permuting bytes would need another extension.
@@ -250,6 +271,35 @@ fn narrowed<const VNNI: bool>([a, b, c, d]: [I32x16<VNNI>; 4], narrowing: Narrow
     }
 }
 
+/// On Zen 4 the compiler's `vbroadcastss` takes a turn of an arithmetic unit, and this does not.
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn broadcast_word<const AHEAD: usize>(from: *const u8, bytes: usize) -> __m512 {
+    let values;
+    unsafe {
+        asm!(
+            "vpbroadcastd {}, dword ptr [{} + {} + 4 * {}]",
+            out(zmm_reg) values, in(reg) from, in(reg) bytes, const AHEAD,
+            options(readonly, nostack, preserves_flags),
+        );
+    }
+    values
+}
+
+/// The compiler would overwrite a factor instead, and then spill sums to put them back in place.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn accumulate(mut sum: __m512, a: __m512, b: __m512) -> __m512 {
+    unsafe {
+        asm!(
+            "vfmadd231ps {}, {}, {}",
+            inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    sum
+}
+
 /// The same vector, which the compiler must finish before it starts on what follows. Left alone,
 /// it starts more products than it has registers for.
 #[inline]
@@ -272,6 +322,11 @@ impl<const VNNI: bool> Floats<Avx512<VNNI>> for F32x16<VNNI> {
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self(unsafe { _mm512_fmadd_ps(self.0, factor.0, addend.0) })
+    }
+
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        Self(unsafe { accumulate(self.0, a.0, b.0) })
     }
 
     #[inline(always)]

@@ -110,6 +110,13 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
 
     unsafe fn read(self, from: *const f32) -> Self::F32;
 
+    /// Reads into all lanes the one element that is `AHEAD` elements past `bytes` bytes from `from`.
+    #[inline(always)]
+    unsafe fn read_splat<const AHEAD: usize>(self, from: *const u8, bytes: usize) -> Self::F32 {
+        // SAFETY: the caller's promise.
+        self.splat(unsafe { from.add(bytes).cast::<f32>().add(AHEAD).read_unaligned() })
+    }
+
     /// Reads `count < LANES` elements; the other lanes are zero.
     unsafe fn read_first(self, from: *const f32, count: usize) -> Self::F32;
 
@@ -188,6 +195,13 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn settle(self, values: Self::F32) -> Self::F32 {
         values
+    }
+
+    /// Exchanges each even lane with the next.
+    #[inline(always)]
+    fn swap_neighbours(self, values: Self::F32) -> Self::F32 {
+        let lanes = self.to_array(values);
+        self.load(&std::array::from_fn::<_, MAX_LANES, _>(|lane| lanes[lane ^ 1]))
     }
 
     /// Replaces each byte by its entry in `table`.
@@ -318,6 +332,12 @@ pub(crate) trait Floats<S: Simd>: Copy {
     fn largest(self) -> f32;
     /// One bit for each lane that is not zero, the first lane lowest. NaN is not zero.
     fn non_zero_lanes(self) -> u32;
+
+    /// `self + a * b`, for a sum that must stay in its register however few others are free.
+    #[inline(always)]
+    fn add_product(self, a: Self, b: Self) -> Self {
+        a.mul_add(b, self)
+    }
 
     /// Raises each lane to `low`, keeping NaN.
     #[inline(always)]

@@ -191,6 +191,18 @@ fn float_layers_whose_neighbouring_pixels_have_the_same_zeros() {
 }
 
 #[test]
+fn float_layers_that_are_wide_enough_to_cross_their_products() {
+    let rng = &mut Rng::with_seed(13);
+    for round in 0..12 {
+        let (side, outputs) = (1 + round % 2, rng.usize(80..140));
+        let depth = if side == 1 { rng.usize(32..150) } else { 16 * rng.usize(1..4) };
+        let input = [rng.usize(1..3), rng.usize(10..14), rng.usize(10..14), depth];
+        let operands = operands(rng, 0, &input, &[outputs, side, side, depth], 0);
+        run_windowed(layer("CONV_2D", rng, operands), rng, [input[0], input[1], input[2], outputs]);
+    }
+}
+
+#[test]
 fn fully_connected_layers() {
     let rng = &mut Rng::with_seed(4);
     for kind in 0..50 {

@@ -1,18 +1,23 @@
 //! Packs a convolution's weights for the direct product, in the format that suits them.
 
+use bytemuck::cast_slice;
+
 use super::small;
 use crate::Result;
 use crate::kernels::conv::filter::float_start_values;
 use crate::kernels::conv::{
     Filter, FilterShape, InputKind, IntegerWeights, Weights, ZeroPoints, staging,
 };
-use crate::kernels::matmul::{self, Layout, PackedMatrices};
+use crate::kernels::matmul::{self, Balance, Balanced, Layout, Method, PackedMatrices};
 use crate::kernels::simd::QuadProducts;
 use crate::kernels::{Format, Isa, Window, with_simd};
 use crate::tensor::zeroed_vec;
 
 /// Smaller products take less time than limiting their inputs.
 const LEAST_SMALL_QUAD_MACS: usize = 16 << 10;
+
+/// Crossed products copy each window. A region of longer ones would not stay in the L2 cache.
+const MOST_CROSSED_WINDOW: usize = 640;
 
 /// A convolution's weights, packed.
 pub(in crate::kernels::conv) struct DirectFilter {
@@ -21,6 +26,8 @@ pub(in crate::kernels::conv) struct DirectFilter {
     /// One matrix for each group.
     pub(super) matrices: PackedMatrices,
     pub(super) start: Vec<i32>,
+    /// Present if the matrix has been scaled for crossed products.
+    pub(super) balance: Option<Balance>,
     /// Present if the format is small quads.
     pub(super) bases: Option<Bases>,
     /// The taps of a kernel row that are neighbours in memory, and so form one segment.
@@ -56,13 +63,20 @@ impl DirectFilter {
         };
         let sizes = [shape.groups, shape.outputs / shape.groups, shape.per_output()];
         let isa = if sizes[1] <= isa.lanes() / 2 { isa.for_width(sizes[1]) } else { isa };
-        let matrices = PackedMatrices::of_floats(isa, values, sizes)?;
+        let mut matrices = PackedMatrices::of_floats(isa, values, sizes)?;
+        let suits_windows =
+            shape.depth.is_multiple_of(isa.lanes()) && shape.per_output() <= MOST_CROSSED_WINDOW;
+        let may_cross = shape.groups == 1
+            && (shape.per_output() == shape.depth || suits_windows)
+            && matmul::crossing_pays(&matrices.layout, window.output_pixels());
+        let balance = if may_cross { Balance::apply(&mut matrices)? } else { None };
         Ok(Self {
             shape,
             input: InputKind::F32,
             may_skip_zeros: matmul::can_skip_zeros(&matrices.layout) && matrices.is_finite,
             matrices,
             start: float_start_values(bias, shape.outputs)?,
+            balance,
             bases: None,
             segment_taps,
             correction: None,
@@ -104,11 +118,25 @@ impl DirectFilter {
             input,
             matrices,
             start,
+            balance: None,
             bases,
             segment_taps,
             correction,
             may_skip_zeros: false,
         })
+    }
+
+    /// Its weights if they are balanced, and how to multiply these input pixels by them.
+    pub(super) fn balanced_for(&self, input: &[u8]) -> Option<Balanced<'_>> {
+        let (balance, panels) = (self.balance.as_ref()?, self.matrices.matrix(0));
+        let method = Method::for_input(&panels.layout, cast_slice(input), self.shape.depth);
+        Some(Balanced { panels, balance, method })
+    }
+
+    /// The scratch memory that balanced weights need for this many output pixels.
+    pub(super) fn scaled_bytes(&self, pixels: usize) -> usize {
+        let bytes = |_| Balanced::scratch_bytes(&self.matrices.layout, pixels);
+        self.balance.as_ref().map_or(0, bytes)
     }
 
     /// The size of an input pixel in the form that is multiplied.
@@ -132,6 +160,7 @@ impl DirectFilter {
                 && !(self.segment_taps * self.shape.depth).is_multiple_of(format.step()));
         self.shape.groups == 1
             && self.correction.is_none()
+            && self.balance.is_none()
             && format != Format::SmallQuads
             && !has_gaps
     }

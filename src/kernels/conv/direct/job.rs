@@ -11,7 +11,7 @@ use crate::kernels::conv::partition::Region;
 use crate::kernels::conv::staging::{self, PaddedInput};
 use crate::kernels::conv::{Finish, Placement, ZeroPoints};
 use crate::kernels::matmul::{
-    self, Block, Ends, Excess, Panels, Rows, Upcoming, add_excess, multiply,
+    self, Balanced, Block, Ends, Excess, Panels, Rows, Upcoming, add_excess, multiply,
 };
 use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::{SharedOutput, share};
@@ -23,6 +23,7 @@ const CLAIMED_BYTES: usize = 8 << 10;
 pub(super) struct Job<'a> {
     pub filter: &'a DirectFilter,
     pub schedule: &'a Schedule,
+    pub balanced: Option<Balanced<'a>>,
     pub bounds: Bounds,
     pub input: PaddedInput<'a>,
     pub output: SharedOutput<'a, u8>,
@@ -59,15 +60,11 @@ impl Job<'_> {
         let mut output = unsafe { Block::shared(&self.output, pixel_len * size, pixels, bytes) };
 
         if layout.format == Format::Floats {
-            let masks = &mut cast_slice_mut(rest)[..self.schedule.mask_count];
-            let (rows, start) = (self.float_rows(&region, staged), &self.filter.start);
-            self.multiply_groups(
-                &rows,
-                Format::Floats,
-                start,
+            self.multiply_floats(
+                &self.float_rows(&region, staged),
                 channels.start,
                 output.words(),
-                masks,
+                rest,
             );
             output.for_each_run(|row, run| (self.finish)(first_element + row * outputs, &[], run));
             return;
@@ -97,6 +94,25 @@ impl Job<'_> {
                 if run.len() == width * size { &sums[row * width..][..width] } else { &*sums };
             (self.finish)(first_element + row * outputs, sums, run);
         });
+    }
+
+    fn multiply_floats(
+        &self,
+        rows: &Rows,
+        first_channel: usize,
+        output: Block<i32>,
+        spare: &mut [u8],
+    ) {
+        let (scaled, rest) = spare.split_at_mut(self.schedule.scaled_bytes);
+        let (masks, start) =
+            (&mut cast_slice_mut(rest)[..self.schedule.mask_count], &self.filter.start);
+        match self.balanced {
+            Some(weights) => {
+                let ends = Ends { start, bounds: self.bounds };
+                weights.multiply(rows, first_channel, ends, output, (scaled, masks));
+            }
+            None => self.multiply_groups(rows, Format::Floats, start, first_channel, output, masks),
+        }
     }
 
     /// Computes the exact integer sums of a region.

@@ -9,7 +9,7 @@ mod small;
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 pub(super) use filter::{DirectFilter, integer_format};
 
@@ -60,13 +60,28 @@ impl Direct {
         is_plain && self.window.y.is_pointwise() && self.window.x.is_pointwise()
     }
 
+    /// The scratch memory that [`multiply_pixels`](Self::multiply_pixels) needs for this many.
+    pub fn scratch_for_pixels(&self, pixels: usize) -> usize {
+        self.filter.scaled_bytes(pixels)
+    }
+
     /// Computes some pixels of a float pointwise layer on the calling thread.
-    pub fn multiply_pixels(&self, input: &[f32], output: &mut [f32], upcoming: Upcoming) {
+    pub fn multiply_pixels(
+        &self,
+        input: &[f32],
+        output: &mut [f32],
+        upcoming: Upcoming,
+        scratch: &mut [u8],
+    ) {
         let DirectFilter { shape: FilterShape { depth, outputs, .. }, matrices, start, .. } =
             &*self.filter;
         let rows = Rows { upcoming, ..Rows::matrix(input, input.len() / depth, *depth, *depth) };
         let block = Block::new(cast_slice_mut(output), rows.count, *outputs, *outputs);
-        multiply(&rows, matrices.matrix(0), 0, Ends { start, bounds: self.bounds }, block);
+        let ends = Ends { start, bounds: self.bounds };
+        match self.filter.balanced_for(cast_slice(input)) {
+            Some(weights) => weights.multiply(&rows, 0, ends, block, (scratch, &mut [])),
+            None => multiply(&rows, matrices.matrix(0), 0, ends, block),
+        }
     }
 
     pub fn cycles(&self) -> usize {
@@ -75,6 +90,7 @@ impl Direct {
 
     pub fn name(&self) -> &'static str {
         match self.filter.matrices.layout.format {
+            Format::Floats if self.filter.balance.is_some() => "gemm crossed f32",
             Format::Floats => "gemm f32",
             Format::WidePairs => "gemm i16 x i16",
             Format::BytePairs => "gemm i16 x i8",
@@ -122,6 +138,7 @@ impl Direct {
         let job = Job {
             filter,
             schedule,
+            balanced: filter.balanced_for(input.bytes),
             bounds: self.bounds,
             input: PaddedInput {
                 isa,

@@ -29,6 +29,8 @@ pub(super) struct Schedule {
     pub in_place: Addressing,
     pub staged: Addressing,
     pub staged_bytes: usize,
+    /// For the copies that crossed products make of their rows.
+    pub scaled_bytes: usize,
     pub sum_count: usize,
     pub mask_count: usize,
     pub excess_count: usize,
@@ -69,6 +71,7 @@ impl Schedule {
             partition,
             channel_parts,
             staged_bytes: if never_stages { 0 } else { staged_bytes },
+            scaled_bytes: filter.scaled_bytes(rows),
             sum_count: if is_float { 0 } else { rows * (outputs + 1) },
             mask_count: if filter.may_skip_zeros {
                 masks(&staged).max(masks(&in_place))
@@ -84,7 +87,7 @@ impl Schedule {
 
     pub fn scratch_bytes(&self) -> usize {
         let lists = size_of::<u64>() * self.mask_count + size_of::<Excess>() * self.excess_count;
-        self.staged_bytes + self.unlimited_bytes + 4 * self.sum_count + lists
+        self.staged_bytes + self.scaled_bytes + self.unlimited_bytes + 4 * self.sum_count + lists
     }
 }
 

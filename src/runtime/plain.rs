@@ -11,6 +11,9 @@ use crate::tensor::TensorView;
 
 const MOST_INPUTS: usize = 6;
 
+/// A list of this many is cleared by a few stores, and a longer one by a call.
+const FEW_INPUTS: usize = 4;
+
 /// The operands of a node that has few inputs, and writes at most one range of the arena.
 pub(super) struct PlainOperands {
     /// Only those that the step reads.
@@ -52,10 +55,25 @@ impl PlainOperands {
         host: &mut dyn Host,
         step: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
+        if self.input_count <= FEW_INPUTS {
+            self.lend_up_to::<FEW_INPUTS>(graph, memory, host, step)
+        } else {
+            self.lend_up_to::<MOST_INPUTS>(graph, memory, host, step)
+        }
+    }
+
+    #[inline(always)]
+    fn lend_up_to<const INPUTS: usize>(
+        &self,
+        graph: &Graph,
+        memory: &mut Memory,
+        host: &mut dyn Host,
+        step: &mut dyn FnMut(&mut Run) -> Result<()>,
+    ) -> Result<()> {
         let (Memory { shapes, buffers, arena, .. }, tensors) = (memory, graph.tensors());
         let (before, rest) = arena.split_at_mut(self.written.start);
         let (bytes, after) = rest.split_at_mut(self.written.len());
-        let mut inputs = [const { Input::Omitted }; MOST_INPUTS];
+        let mut inputs = [const { Input::Omitted }; INPUTS];
         for &PlainInput { port, tensor, ref place } in &self.inputs {
             let bytes = match place {
                 Place::Arena(range) if range.start < self.written.start => &before[range.clone()],

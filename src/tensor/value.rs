@@ -292,6 +292,7 @@ impl Tensor {
     }
 
     /// Becomes a copy of `value`, in the memory that it has where that suffices.
+    #[inline]
     pub(crate) fn assign(&mut self, value: TensorView) -> Result<()> {
         self.bytes.set_len(value.bytes.len())?;
         self.bytes.copy_from_slice(value.bytes);

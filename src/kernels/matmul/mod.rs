@@ -7,6 +7,7 @@
 mod batched;
 mod crossed;
 mod excess;
+mod narrow_row;
 mod nibbles;
 #[cfg(target_arch = "aarch64")]
 mod octets;
@@ -24,6 +25,7 @@ use bytemuck::Pod;
 pub(crate) use batched::{BatchProduct, MatrixPair};
 pub(crate) use crossed::{Balance, Balanced, Method, crossing_pays};
 pub(crate) use excess::{Excess, add_excess};
+pub(crate) use narrow_row::NarrowRow;
 pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};
 pub(crate) use sparse_rows::{can_skip_zeros, mask_count};

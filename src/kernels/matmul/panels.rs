@@ -192,6 +192,12 @@ impl PackedMatrices {
         }
     }
 
+    /// Like [`matrix`](Self::matrix) for the only one, without the arithmetic.
+    #[inline]
+    pub fn only_matrix(&self) -> Panels<'_> {
+        Panels { layout: self.layout, bytes: &self.bytes, is_finite: self.is_finite }
+    }
+
     pub fn bytes_mut(&mut self, index: usize) -> &mut [u8] {
         let len = self.layout.bytes();
         &mut self.bytes[index * len..][..len]

@@ -1,8 +1,8 @@
 //! Floats that are quantized on the fly, and the floats that their sums stand for.
 
-use super::{load_four, load_sums};
+use super::load_sums;
 use crate::Result;
-use crate::kernels::simd::{Floats, Ints, Narrowing, Simd};
+use crate::kernels::simd::{Floats, Ints, Narrowing, Simd, load_four};
 use crate::kernels::threads::{SharedOutput, share};
 use crate::kernels::{Bounds, Isa, Threads, with_simd};
 

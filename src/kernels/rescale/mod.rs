@@ -6,7 +6,7 @@ pub(super) use dynamic::FloatChannels;
 pub(crate) use dynamic::{DynamicRange, FloatRescale, quantize_runs};
 
 use super::elementwise::ByteOutput;
-use super::simd::{Floats, Ints, MAX_LANES, Narrowing, Simd};
+use super::simd::{Floats, Ints, MAX_LANES, Narrowing, Simd, load_four};
 use super::{Isa, with_simd};
 use crate::Result;
 use crate::tensor::zeroed_vec;
@@ -156,19 +156,4 @@ impl ShortRescale {
             }
         });
     }
-}
-
-/// Up to four vectors, with zeros past the end.
-#[inline(always)]
-fn load_four<S: Simd>(simd: S, values: &[f32]) -> [S::F32; 4] {
-    let mut vectors = [simd.splat(0.0); 4];
-    let is_whole = values.len() == 4 * S::LANES;
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        if is_whole {
-            *vector = simd.load(&values[index * S::LANES..]);
-        } else if let Some(rest) = values.get(index * S::LANES..) {
-            *vector = simd.load(rest);
-        }
-    }
-    vectors
 }

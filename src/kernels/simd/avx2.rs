@@ -245,15 +245,16 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    fn stack_bytes(self, [a, b, c]: [I32x8<VNNI>; 3]) -> [I32x8<VNNI>; 4] {
+    fn stack_bytes(self, [a, b, c, d]: [I32x8<VNNI>; 4]) -> [I32x8<VNNI>; 4] {
         unsafe {
             // Unpacking works within each half, so the words are dealt out to the halves first.
             let order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
             let a = _mm256_permutevar8x32_epi32(a.0, order);
             let b = _mm256_permutevar8x32_epi32(b.0, order);
             let c = _mm256_permutevar8x32_epi32(c.0, order);
+            let d = _mm256_permutevar8x32_epi32(d.0, order);
             let (low, high) = (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b));
-            let (low_c, high_c) = (_mm256_unpacklo_epi8(c, b), _mm256_unpackhi_epi8(c, b));
+            let (low_c, high_c) = (_mm256_unpacklo_epi8(c, d), _mm256_unpackhi_epi8(c, d));
             [
                 I32x8(_mm256_unpacklo_epi16(low, low_c)),
                 I32x8(_mm256_unpackhi_epi16(low, low_c)),

@@ -221,11 +221,12 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn stack_bytes(self, [a, b, c]: [I32x16<VNNI>; 3]) -> [I32x16<VNNI>; 4] {
+    fn stack_bytes(self, [a, b, c, d]: [I32x16<VNNI>; 4]) -> [I32x16<VNNI>; 4] {
         unsafe {
-            let (a, b, c) = (across_quarters(a.0), across_quarters(b.0), across_quarters(c.0));
+            let (a, b) = (across_quarters(a.0), across_quarters(b.0));
+            let (c, d) = (across_quarters(c.0), across_quarters(d.0));
             let (low, high) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b));
-            let (low_c, high_c) = (_mm512_unpacklo_epi8(c, b), _mm512_unpackhi_epi8(c, b));
+            let (low_c, high_c) = (_mm512_unpacklo_epi8(c, d), _mm512_unpackhi_epi8(c, d));
             [
                 I32x16(_mm512_unpacklo_epi16(low, low_c)),
                 I32x16(_mm512_unpackhi_epi16(low, low_c)),

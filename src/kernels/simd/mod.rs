@@ -181,12 +181,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     }
 
     /// A word for each of the `4 * LANES` bytes of a vector, in order. It has that byte of each of
-    /// the three vectors, and then any byte.
+    /// the four vectors.
     #[inline(always)]
-    fn stack_bytes(self, vectors: [Self::I32; 3]) -> [Self::I32; 4] {
+    fn stack_bytes(self, vectors: [Self::I32; 4]) -> [Self::I32; 4] {
         let rows = vectors.map(|vector| self.to_array(vector.as_float_bits()));
         let byte = |row: usize, index: usize| bytemuck::bytes_of(&rows[row])[index];
-        let word = |index| i32::from_le_bytes([byte(0, index), byte(1, index), byte(2, index), 0]);
+        let word = |index| i32::from_le_bytes([0, 1, 2, 3].map(|row| byte(row, index)));
         let words: [i32; 4 * MAX_LANES] = std::array::from_fn(word);
         std::array::from_fn(|vector| self.load_ints(&words[vector * Self::LANES..]))
     }
@@ -398,6 +398,21 @@ pub(crate) trait Ints<S: Simd>: Copy {
     fn add_small_quad_products(self, factor: Self, weights: Self) -> Self {
         self.add_quad_products_of_factor(factor, weights)
     }
+}
+
+/// The first four vectors, with zeros past the end.
+#[inline(always)]
+pub(crate) fn load_four<S: Simd>(simd: S, values: &[f32]) -> [S::F32; 4] {
+    let mut vectors = [simd.splat(0.0); 4];
+    let is_whole = values.len() >= 4 * S::LANES;
+    for (index, vector) in vectors.iter_mut().enumerate() {
+        if is_whole {
+            *vector = simd.load(&values[index * S::LANES..]);
+        } else if let Some(rest) = values.get(index * S::LANES..) {
+            *vector = simd.load(rest);
+        }
+    }
+    vectors
 }
 
 /// The same pointer, about which the optimizer knows nothing. It then keeps the pointer in a

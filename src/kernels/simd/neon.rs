@@ -239,11 +239,11 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     #[inline(always)]
-    fn stack_bytes(self, [a, b, c]: [Self::I32; 3]) -> [Self::I32; 4] {
+    fn stack_bytes(self, [a, b, c, d]: [Self::I32; 4]) -> [Self::I32; 4] {
         unsafe {
             let (a, b) = (vreinterpretq_u8_s32(a.0), vreinterpretq_u8_s32(b.0));
-            let c = vreinterpretq_u8_s32(c.0);
-            let (even, odd) = (vzipq_u8(a, c), vzipq_u8(b, b));
+            let (c, d) = (vreinterpretq_u8_s32(c.0), vreinterpretq_u8_s32(d.0));
+            let (even, odd) = (vzipq_u8(a, c), vzipq_u8(b, d));
             let (first, second) = (vzipq_u8(even.0, odd.0), vzipq_u8(even.1, odd.1));
             [first.0, first.1, second.0, second.1].map(|bytes| I32x4(vreinterpretq_s32_u8(bytes)))
         }

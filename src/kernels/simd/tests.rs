@@ -89,11 +89,11 @@ fn check_partial_access<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
 
 fn check_stacking<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
     let len = rng.usize(0..=4 * S::LANES);
-    let rows = [(); 3].map(|()| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
-    let stacked = simd.stack_bytes([0, 1, 2].map(|row| simd.load_bytes(&rows[row])));
+    let rows = [(); 4].map(|()| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
+    let stacked = simd.stack_bytes([0, 1, 2, 3].map(|row| simd.load_bytes(&rows[row])));
     for (index, word) in stacked.into_iter().flat_map(|words| ints_of(simd, words)).enumerate() {
         let expected = rows.each_ref().map(|row| row.get(index).copied().unwrap_or(0));
-        assert_eq!(word.to_le_bytes()[..3], expected);
+        assert_eq!(word.to_le_bytes(), expected);
     }
 }
 

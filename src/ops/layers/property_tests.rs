@@ -278,7 +278,7 @@ fn rows_with_outliers_are_quantized_each_around_its_own_zero() {
 fn windows_that_are_the_whole_input() {
     let rng = &mut Rng::with_seed(8);
     for kind in 0..60 {
-        let (channels, [height, width]) = (rng.usize(1..70), [(); 2].map(|()| rng.usize(1..5)));
+        let (channels, [height, width]) = (rng.usize(1..150), [(); 2].map(|()| rng.usize(1..7)));
         let (name, outputs, axis) = if kind % 2 == 0 {
             ("CONV_2D", rng.usize(1..40), 0)
         } else {
@@ -288,6 +288,16 @@ fn windows_that_are_the_whole_input() {
         let operands = operands(rng, kind, &[1, height, width, channels], &weights, axis);
         let test = layer(name, rng, operands).option("stride_h", 1).option("stride_w", 1);
         assert_eq!(test.option("padding", "VALID").run().shape(), [1, 1, 1, weights[axis]]);
+    }
+}
+
+#[test]
+fn single_rows_of_bytes_of_every_length_and_few_outputs() {
+    let rng = &mut Rng::with_seed(14);
+    for depth in 1..36 {
+        let outputs = rng.usize(1..=64);
+        let operands = operands(rng, 1, &[1, depth], &[outputs, depth], 0);
+        assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [1, outputs]);
     }
 }
 

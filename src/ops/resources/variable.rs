@@ -1,7 +1,5 @@
 //! VAR_HANDLE, READ_VARIABLE and ASSIGN_VARIABLE.
 
-use std::collections::btree_map::Entry;
-
 use super::{handle_of, handle_step};
 use crate::Result;
 use crate::error::{ensure, invalid};
@@ -32,53 +30,78 @@ fn with_handle_types(def: OpDefBuilder) -> OpDefBuilder {
     def.attr("Thandle: {resource, int32}").stateful()
 }
 
+/// A node's handle. A known one is not looked up in each run, which shows in a tiny model's time.
+#[derive(Clone, Copy)]
+struct Handle(Option<i32>);
+
+impl Handle {
+    fn of(node: &Prepare) -> Result<Self> {
+        let handle = node.input(0)?;
+        handle.expect_count(1)?;
+        let bytes = handle.bytes.and_then(|bytes| bytes.try_into().ok());
+        Ok(Self(bytes.map(i32::from_le_bytes)))
+    }
+
+    #[inline]
+    fn get(self, run: &Run) -> Result<i32> {
+        self.0.map_or_else(|| handle_of(run), Ok)
+    }
+
+    fn copying(self, step: Step) -> Step {
+        Step { unread: self.0.map(|_| 0).into_iter().collect(), ..step }.named("copy")
+    }
+}
+
 fn prepare_read(node: &Prepare) -> Result<Step> {
-    node.input(0)?.expect_count(1)?;
-    let output = node.output(0)?;
+    let (handle, output) = (Handle::of(node)?, node.output(0)?);
+    let name = node.input(0)?.info.to_string();
     // A file spells an unknown rank like a scalar.
     let is_open =
         output.shape.is_empty() || output.shape_signature.iter().flatten().any(|&d| d < 0);
     if is_open || output.element_type.bits().is_none() {
-        return Ok(Step::creating(None, |run| {
-            let value = assigned_value(run)?;
+        return Ok(Step::creating(None, move |run| {
+            let value = assigned_value(run, handle, &name)?;
             Ok(vec![Tensor::from_bytes(value.element_type(), value.shape(), value.bytes())?])
         }));
     }
-    Ok(Step::new(output.shape.clone(), |run| {
+    Ok(handle.copying(Step::new(output.shape.clone(), move |run| {
         let output = run.output_view(0)?;
-        let value = assigned_value(run)?.view(output.info)?;
+        let value = assigned_value(run, handle, &name)?;
+        if output.info.element_type != value.element_type() {
+            return Err(output.info.wrong_type(&[value.element_type()]));
+        }
         ensure!(
-            value.bytes.len() == output.bytes.len(),
+            value.bytes().len() == output.bytes.len(),
             "{} has shape {:?}, but the variable has {:?}.",
             output.info,
             output.shape,
-            value.shape
+            value.shape()
         );
-        output.bytes.copy_from_slice(value.bytes);
+        output.bytes.copy_from_slice(value.bytes());
         Ok(())
-    })
-    .named("copy"))
+    })))
 }
 
-fn assigned_value<'r>(run: &'r mut Run) -> Result<&'r Tensor> {
-    let (info, handle) = (run.input_view(0)?.info, handle_of(run)?);
+#[inline(always)]
+fn assigned_value<'r>(run: &'r mut Run, handle: Handle, name: &str) -> Result<&'r Tensor> {
+    let handle = handle.get(run)?;
     let value = run.host.state()?.variables.get(&handle);
-    value.ok_or_else(|| invalid!("{info} names a variable that has not been assigned."))
+    value.ok_or_else(|| invalid!("{name} names a variable that has not been assigned."))
 }
 
 fn prepare_assign(node: &Prepare) -> Result<Step> {
-    node.input(0)?.expect_count(1)?;
-    Ok(Step::with_outputs(Vec::new(), |run| {
-        let (handle, value) = (handle_of(run)?, run.input_view(1)?);
-        match run.host.state()?.variables.entry(handle) {
-            Entry::Occupied(variable) => variable.into_mut().assign(value),
-            Entry::Vacant(variable) => {
-                variable.insert(value.to_tensor()?);
+    let handle = Handle::of(node)?;
+    Ok(handle.copying(Step::with_outputs(Vec::new(), move |run| {
+        let (handle, value) = (handle.get(run)?, run.input_view(1)?);
+        let variables = &mut run.host.state()?.variables;
+        match variables.get_mut(&handle) {
+            Some(variable) => variable.assign(value),
+            None => {
+                variables.insert(handle, value.to_tensor()?);
                 Ok(())
             }
         }
-    })
-    .named("copy"))
+    })))
 }
 
 #[cfg(test)]

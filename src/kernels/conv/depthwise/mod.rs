@@ -76,11 +76,12 @@ impl Depthwise {
     pub fn run(&self, input: Input, output: Output, workspace: &mut Workspace) -> Result<()> {
         let (multiplier, size) = (self.filter.multiplier, self.filter.input.bytes());
         if self.is_single {
-            let channels = self.channels();
-            let sums = &mut cast_slice_mut(workspace.threads.scratch(4 * channels)?)[..channels];
-            single::sum(&self.filter, &self.window, input.bytes, sums);
-            (output.finish)(0, sums, output.bytes);
-            return Ok(());
+            return single::run(
+                &self.filter,
+                &self.window,
+                (input.bytes, output),
+                &mut workspace.threads,
+            );
         }
         if multiplier == 1 {
             return self.convolve(input, output, &mut workspace.threads);

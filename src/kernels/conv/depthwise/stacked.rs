@@ -216,7 +216,8 @@ impl<'a, S: Simd, const OFFSET: bool> Block<'a, S, OFFSET> {
                 let values = &row[position * self.channels + self.first..][..self.len];
                 *bytes = simd.load_bytes(values).xor(self.flip);
             }
-            inputs = simd.stack_bytes(bytes);
+            // The fourth weight is zero.
+            inputs = simd.stack_bytes([bytes[0], bytes[1], bytes[2], bytes[1]]);
         }
         inputs
     }

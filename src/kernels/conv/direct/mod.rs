@@ -16,7 +16,8 @@ pub(super) use filter::{DirectFilter, integer_format};
 use super::staging::{self, PaddedInput};
 use super::{FilterShape, Input, InputKind, Output};
 use crate::Result;
-use crate::kernels::matmul::{self, Block, Ends, Layout, Rows, Upcoming, multiply};
+use crate::kernels::matmul::{self, Block, Ends, Layout, NarrowRow, Rows, Upcoming, multiply};
+use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::SharedOutput;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window};
 use job::Job;
@@ -30,6 +31,8 @@ pub(super) struct Direct {
     cycles: usize,
     /// Whether [`run_once`](Self::run_once) computes it.
     is_one_row: bool,
+    /// Whether it is also a [`NarrowRow`], given results that are bytes.
+    is_narrow_row: bool,
     /// For one thread and for several, since runs may alternate. Each is made when first needed.
     schedules: [Option<Schedule>; 2],
 }
@@ -51,7 +54,8 @@ impl Direct {
         let macs = (window.output_pixels() + 3).saturating_mul(outputs * (per_output + 8));
         let is_one_row = window.is_whole_input() && filter.is_plain_matrix();
         let cycles = matmul::cycles(isa, format, macs);
-        Self { filter, window, bounds, cycles, is_one_row, schedules: [None, None] }
+        let is_narrow_row = is_one_row && NarrowRow::suits(&filter.matrices.layout);
+        Self { filter, window, bounds, cycles, is_one_row, is_narrow_row, schedules: [None, None] }
     }
 
     /// Whether [`multiply_pixels`](Self::multiply_pixels) computes it.
@@ -102,6 +106,17 @@ impl Direct {
 
     #[inline]
     pub fn run(&mut self, input: Input, output: Output, threads: &mut Threads) -> Result<()> {
+        if self.is_narrow_row
+            && output.placement.is_none()
+            && let Some(Rescaling::Bytes(rescale)) = output.rescaling
+        {
+            let DirectFilter { matrices, start, input: kind, .. } = &*self.filter;
+            let flip = staging::offset(matrices.layout.isa, *kind, Format::Quads) as u8;
+            let (inputs, weights) = (input.bytes, matrices.only_matrix());
+            NarrowRow { inputs, flip, weights, start, rescale }.multiply(output.bytes);
+            (output.finish)(0, &[], output.bytes);
+            return Ok(());
+        }
         let thread_count = threads.worth_using(self.cycles);
         if self.is_one_row && thread_count == 1 && output.placement.is_none() {
             let layout = self.filter.matrices.layout;
@@ -162,7 +177,8 @@ impl Direct {
     /// and addresses would take longer than the products.
     fn run_once(&self, input: Input, output: Output, scratch: &mut [u8]) {
         let DirectFilter { matrices, start, shape, input: kind, .. } = &*self.filter;
-        let (Layout { isa, format, depth, .. }, weights) = (matrices.layout, matrices.matrix(0));
+        let (Layout { isa, format, depth, .. }, weights) =
+            (matrices.layout, matrices.only_matrix());
         let ends = Ends { start, bounds: self.bounds };
         let (staged, sums) = cast_slice_mut::<u8, i32>(scratch).split_at_mut(depth);
         if format == Format::Floats {

@@ -204,7 +204,7 @@ unsafe fn add_stretch<S: Simd, const VECTORS: usize>(
                     while left != 0 {
                         let offset = 4 * left.trailing_zeros() as usize;
                         left &= left - 1;
-                        let input = simd.splat(inputs.add(offset).cast::<f32>().read_unaligned());
+                        let input = simd.read_splat::<0>(inputs, offset);
                         for (sum, start) in sums.iter_mut().zip(&panels) {
                             *sum =
                                 input.mul_add(simd.read(start.add(offset * S::LANES).cast()), *sum);

@@ -7,7 +7,7 @@ use super::store::store;
 use crate::kernels::prefetch::LINE_BYTES;
 use crate::kernels::product::Product;
 use crate::kernels::rescale::Rescaling;
-use crate::kernels::simd::{QuadProducts, Simd, opaque};
+use crate::kernels::simd::{MAX_LANES, QuadProducts, Simd, opaque};
 use crate::kernels::{Bounds, Format, prefetch};
 
 /// More rows than this would not leave their pointers in registers. Four-lane sets need more of
@@ -370,8 +370,15 @@ impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P,
         }
         for (sums, start) in self.sums.iter_mut().zip(&self.row_starts) {
             // SAFETY: the caller's promise.
-            let word = unsafe { start.add(*offset).cast::<f32>().read_unaligned() };
-            let inputs = P::factor(simd, word);
+            let inputs = unsafe {
+                // A tile of one vector has its multiplications load the word themselves.
+                if const { matches!(P::FORMAT, Format::Floats) && S::LANES == MAX_LANES && VECTORS > 1 }
+                {
+                    P::from_words(simd.read_splat::<0>(*start, *offset))
+                } else {
+                    P::factor(simd, start.add(*offset).cast::<f32>().read_unaligned())
+                }
+            };
             for (sum, &vector) in sums.iter_mut().zip(&weights) {
                 *sum = P::add_products_of_factor(*sum, inputs, vector);
             }

@@ -110,7 +110,7 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
 
     unsafe fn read(self, from: *const f32) -> Self::F32;
 
-    /// Reads into all lanes the one element that is `AHEAD` elements past `bytes` bytes from `from`.
+    /// Reads one element into all lanes: the one at `from + bytes`, or `AHEAD` elements later.
     #[inline(always)]
     unsafe fn read_splat<const AHEAD: usize>(self, from: *const u8, bytes: usize) -> Self::F32 {
         // SAFETY: the caller's promise.

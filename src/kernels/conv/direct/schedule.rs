@@ -107,7 +107,8 @@ fn cut(
     let region_pixels = if has_cached_weights {
         SMALL_REGION_BYTES / (input_bytes + result_bytes * shape.outputs)
     } else {
-        LARGE_REGION_BYTES / input_bytes.max(shape.outputs)
+        let copied_bytes = if filter.balance.is_some() { 4 * shape.per_output() } else { 0 };
+        LARGE_REGION_BYTES / input_bytes.max(copied_bytes).max(shape.outputs)
     };
     let partition = Partition::new(window, region_pixels.max(LEAST_REGION_PIXELS));
     if partition.count() >= tasks {

@@ -1,5 +1,7 @@
 //! Scales packed weights to about one, and keeps what undoes that.
 
+use std::ops::Range;
+
 use bytemuck::cast_slice_mut;
 
 use super::GROUP;
@@ -16,8 +18,9 @@ const WEIGHTS_PER_ZERO: usize = 4;
 /// Smaller sizes count as this one, which keeps all scales and their inverses finite.
 const LEAST_SIZE: f32 = 1.0 / (1_u64 << 60) as f32;
 
-/// With larger weights, a scaled sum could overflow where the true one does not.
-const MOST_SIZE: f32 = (1 << 20) as f32;
+/// The mean size of the largest column. Above it a scaled sum could overflow where the true one does
+/// not, and below it [`LEAST_SIZE`] would keep columns that matter from being scaled up.
+const USUAL_SIZES: Range<f32> = 1e-6..1e6;
 
 /// A weight is its balanced value times the scales of its depth and of its column.
 ///
@@ -53,7 +56,7 @@ impl Balance {
             }
         });
         let count = depth * layout.columns;
-        if (count - non_zero) * WEIGHTS_PER_ZERO > count || largest > MOST_SIZE {
+        if (count - non_zero) * WEIGHTS_PER_ZERO > count || !USUAL_SIZES.contains(&largest) {
             return Ok(None);
         }
 

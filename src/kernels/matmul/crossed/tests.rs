@@ -164,7 +164,8 @@ fn weights_that_do_not_suit_are_left_as_they_are() {
     };
     let triangular = changed(|index, weight| if index % 40 > index / 40 { 0.0 } else { weight });
     let infinite = changed(|index, weight| if index == 9 { f32::INFINITY } else { weight });
-    for case in [triangular, infinite, changed(|_, weight| weight * 1e9)] {
+    let (huge, tiny) = (changed(|_, weight| weight * 1e9), changed(|_, weight| weight * 1e-30));
+    for case in [triangular, infinite, huge, tiny] {
         let (matrix, balance) = case.pack(isa);
         let untouched = PackedMatrices::of_floats(isa, &case.weights, [1, 40, 40]).unwrap();
         assert!(balance.is_none() && matrix.matrix(0).bytes == untouched.matrix(0).bytes);

@@ -49,9 +49,9 @@ pub(super) unsafe fn cover<S: Simd>(simd: S, job: &Job, terms: &Terms) {
     }
 }
 
-/// The prefetches for each group: enough that three tiles fetch all the weights of the next strip.
+/// The prefetches for each group: enough that six tiles fetch all the weights of the next strip.
 const fn prefetches(vectors: usize) -> usize {
-    GROUP * vectors / 3
+    vectors
 }
 
 type Tiles<S> = unsafe fn(S, &Job, &Terms, &mut Cursor, usize);

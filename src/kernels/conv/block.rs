@@ -1,7 +1,8 @@
 //! A float depthwise convolution together with the pointwise ones around it, a line at a time.
 //!
 //! The wide tensors between them then exist only as a few lines in the cache, instead of being
-//! written to memory and read back. The results are those of the separate layers.
+//! written to memory and read back. The results are those of the separate layers, but for
+//! rounding where a line is judged sparser or denser than the whole input would be.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::{SmallVec, smallvec};

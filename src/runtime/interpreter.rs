@@ -222,7 +222,7 @@ impl Interpreter {
         self.session.subgraph(0).map_or(0, |subgraph| subgraph.tasks().count())
     }
 
-    /// How many of those take a batch one image at a time.
+    /// How many of those take a batch in groups.
     #[cfg(test)]
     pub(super) fn opening_step_count(&self) -> usize {
         self.session.subgraph(0).map_or(0, |it| it.tasks().filter(|task| task.1 > 1).count())

@@ -52,13 +52,14 @@ impl PlainOperands {
         &self,
         graph: &Graph,
         memory: &mut Memory,
+        lent: &[&[u8]],
         host: &mut dyn Host,
         step: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
         if self.input_count <= FEW_INPUTS {
-            self.lend_up_to::<FEW_INPUTS>(graph, memory, host, step)
+            self.lend_up_to::<FEW_INPUTS>(graph, memory, lent, host, step)
         } else {
-            self.lend_up_to::<MOST_INPUTS>(graph, memory, host, step)
+            self.lend_up_to::<MOST_INPUTS>(graph, memory, lent, host, step)
         }
     }
 
@@ -67,6 +68,7 @@ impl PlainOperands {
         &self,
         graph: &Graph,
         memory: &mut Memory,
+        lent: &[&[u8]],
         host: &mut dyn Host,
         step: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
@@ -80,6 +82,7 @@ impl PlainOperands {
                 Place::Arena(range) => &after[range.start - self.written.end..][..range.len()],
                 Place::Constant(owner) => tensors[*owner].data.as_deref().unwrap_or_default(),
                 Place::Own(owner) => &buffers[*owner],
+                Place::Lent(position) => lent[*position],
                 Place::Nowhere => continue,
             };
             let (info, shape) = (&tensors[tensor], &shapes[tensor]);

@@ -73,7 +73,7 @@ impl Plan {
     /// Each task in order, and how many times a run performs it.
     pub fn all_tasks(&self) -> impl Iterator<Item = (&Task, usize)> {
         let opening = self.opening.iter();
-        let first = opening.flat_map(|it| it.plan.tasks.iter().map(|task| (task, it.images)));
+        let first = opening.flat_map(|it| it.plan.tasks.iter().map(|task| (task, it.groups)));
         first.chain(self.tasks.iter().map(|task| (task, 1)))
     }
 
@@ -287,7 +287,12 @@ impl<'a> Planner<'a> {
         true
     }
 
-    pub fn place_own(&mut self, tensor: TensorId, shape: Shape) {
+    pub fn place_lent(&mut self, tensor: TensorId, shape: Shape, position: usize) {
+        self.place_own(tensor, shape);
+        self.memory.places[tensor] = Place::Lent(position);
+    }
+
+    fn place_own(&mut self, tensor: TensorId, shape: Shape) {
         self.memory.shapes[tensor] = shape;
         self.memory.places[tensor] = Place::Own(tensor);
         self.memory.foresight[tensor] = Foresight::Shape;

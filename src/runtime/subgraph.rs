@@ -289,7 +289,7 @@ impl Subgraph {
         if let Some(opening) = &mut plan.opening {
             opening.run(&self.program, &mut plan.memory, session)?;
         }
-        run_tasks(&self.program, &mut plan.tasks, &mut plan.memory, session)
+        run_tasks(&self.program, &mut plan.tasks, &mut plan.memory, &[], session)
     }
 
     /// Forgets the plan, which a panic may have left half updated, but keeps the inputs.

@@ -1,7 +1,5 @@
 package dev.ferrolite.benchmarks;
 
-import static dev.ferrolite.testing.TestData.direct;
-
 import dev.ferrolite.InterpreterPool;
 import dev.ferrolite.InterpreterPool.Lease;
 import java.io.File;
@@ -12,14 +10,11 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import org.tensorflow.lite.DataType;
-import org.tensorflow.lite.Tensor;
 
 /**
  * Prints the resident memory that each further interpreter of a pool adds, and the throughput of
@@ -68,7 +63,7 @@ public final class PoolBenchmark {
       Lease lease = pool.acquire(0, TimeUnit.SECONDS);
       leases.add(lease);
       if (input == null) {
-        input = randomInput(lease.interpreter().getInputTensor(0));
+        input = RandomInput.of(lease.interpreter().getInputTensor(0));
       }
       lease.interpreter().run(input, null);
     }
@@ -112,20 +107,6 @@ public final class PoolBenchmark {
       total += rate.get();
     }
     return total;
-  }
-
-  /** Layers skip zeros, so a blank input would make them look too fast. */
-  private static ByteBuffer randomInput(Tensor tensor) {
-    Random random = new Random(1);
-    ByteBuffer values = direct(tensor.numBytes());
-    while (values.hasRemaining()) {
-      if (tensor.dataType() == DataType.FLOAT32) {
-        values.putFloat(random.nextFloat(-1, 1));
-      } else {
-        values.put((byte) random.nextInt());
-      }
-    }
-    return values;
   }
 
   private static double residentMegabytes() throws Exception {

@@ -1,0 +1,209 @@
+//! Takes a batch through its first layers in groups of images, often of one.
+//!
+//! Those layers have the largest tensors. A group's stay in the caches, where a whole batch's would
+//! not. Later layers take the batch together, and so fetch their larger weights only once.
+
+mod cut;
+
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
+use self::cut::{Costs, Cut, Traffic};
+use super::arena::Arrangement;
+use super::callees::Callees;
+use super::execute::run_tasks;
+use super::memory::{Foresight, Memory, Place};
+use super::model::Program;
+use super::plan::{Plan, Planner, Schedule};
+use super::session::Session;
+use crate::Result;
+use crate::error::invalid;
+use crate::graph::{Graph, Node, TensorId};
+use crate::ops::Action;
+use crate::tensor::ElementType::{Float32, Int8, Int16, UInt8};
+use crate::tensor::{Shape, byte_len, sanitizer};
+
+/// Tests and the fuzzer cannot afford tensors that overflow a cache.
+const COSTS: Costs =
+    if cfg!(test) || sanitizer::IS_ON { Costs { cache: 256, step: 0 } } else { Costs::TYPICAL };
+
+/// These treat images alike and apart, given that their operands' shapes follow the batch.
+/// So do the elementwise nodes of an epilogue.
+const SEPARABLE: [&str; 27] = [
+    "ADD",
+    "AVERAGE_POOL_2D",
+    "CONCATENATION",
+    "CONV_2D",
+    "Convolution2DTransposeBias",
+    "DEPTHWISE_BLOCK",
+    "DEPTHWISE_CONV_2D",
+    "DEQUANTIZE",
+    "DIV",
+    "GATED_CONV_2D",
+    "HARD_SWISH",
+    "JOINED_CHANNELS",
+    "LEAKY_RELU",
+    "LOGISTIC",
+    "MAX_POOL_2D",
+    "MEAN",
+    "MUL",
+    "PAD",
+    "PRELU",
+    "QUANTIZE",
+    "RELU",
+    "RELU6",
+    "RESIZE_BILINEAR",
+    "RESIZE_NEAREST_NEIGHBOR",
+    "SUB",
+    "SWISH",
+    "TANH",
+];
+
+/// The first nodes of a subgraph, planned for one group of images.
+pub(super) struct Opening {
+    pub plan: Plan,
+    pub groups: usize,
+    pub nodes: usize,
+    /// The subgraph's inputs that it reads.
+    inputs: Vec<TensorId>,
+    /// What it computes for later nodes and for the caller.
+    pub results: Vec<TensorId>,
+}
+
+impl Opening {
+    /// Returns one if it pays. `whole` has the shapes of a plan for the whole batch.
+    pub fn find(
+        program: &Program,
+        callees: &Callees<'_>,
+        whole: &Memory,
+        arrangement: Arrangement,
+    ) -> Option<Self> {
+        program.kernels.isa()?;
+        let graph = &program.graph;
+        let first = varying(graph, graph.operators().first()?).next()?;
+        let images = *whole.shapes[first].first().filter(|&&images| images > 1)?;
+        let is_separable = |node: &&Node| is_separable(graph, node, whole, images);
+        let separable = graph.operators().iter().take_while(is_separable).count();
+        let Cut { nodes, groups } = COSTS.best_cut(&traffic(graph, whole, separable), images)?;
+        let members = &graph.operators()[..nodes];
+
+        let made: BTreeSet<_> = members.iter().flat_map(|node| node.outputs.clone()).collect();
+        let used: BTreeSet<_> = members.iter().flat_map(|node| varying(graph, node)).collect();
+        let inputs: Vec<_> = used.difference(&made).copied().collect();
+        let is_needed_later = |&id: &TensorId| last_need(graph, id) >= nodes;
+        let results: Vec<_> = made.iter().copied().filter(is_needed_later).collect();
+
+        let group_shape =
+            |id: TensorId| -> Shape { [&[images / groups], &whole.shapes[id][1..]].concat() };
+        let mut planner = Planner::new(program, callees);
+        for (position, &input) in inputs.iter().enumerate() {
+            planner.place_lent(input, group_shape(input), position);
+        }
+        // The plan for the whole batch reports whatever is wrong.
+        let plan = plan_group(planner, members, &results, arrangement).ok()??;
+        let has_images_apart = made.iter().all(|&id| plan.memory.shapes[id] == group_shape(id));
+        has_images_apart.then_some(Self { plan, groups, nodes, inputs, results })
+    }
+
+    /// Computes the results in `whole` from the inputs there.
+    pub fn run(
+        &mut self,
+        program: &Program,
+        whole: &mut Memory,
+        session: &mut Session,
+    ) -> Result<()> {
+        let Plan { memory, tasks, .. } = &mut self.plan;
+        for group in 0..self.groups {
+            let part = |&input: &TensorId| {
+                let len = whole.buffers[input].len() / self.groups;
+                &whole.buffers[input][group * len..][..len]
+            };
+            let lent: SmallVec<[_; 8]> = self.inputs.iter().map(part).collect();
+            run_tasks(program, tasks, memory, &lent, session)?;
+            for &result in &self.results {
+                let (Place::Arena(own), Place::Arena(batch)) =
+                    (&memory.places[result], &whole.places[result])
+                else {
+                    return Err(invalid!("{} has no place.", program.graph.tensors()[result]));
+                };
+                let slot = &mut whole.arena[batch.clone()][group * own.len()..][..own.len()];
+                slot.copy_from_slice(&memory.arena[own.clone()]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns nothing unless every step is ready to fill its outputs, and the results are in the arena.
+fn plan_group(
+    mut planner: Planner<'_>,
+    nodes: &[Node],
+    results: &[TensorId],
+    arrangement: Arrangement,
+) -> Result<Option<Plan>> {
+    nodes.iter().try_for_each(|node| planner.add(node))?;
+    if !results.iter().all(|&result| planner.is_in_arena(result)) {
+        return Ok(None);
+    }
+    let plan = planner.finish(results, arrangement)?;
+    let is_ready = plan.tasks.iter().all(|task| {
+        matches!(&task.schedule, Schedule::Ready(step) if matches!(step.action, Action::Fill(_)))
+    });
+    Ok(is_ready.then_some(plan))
+}
+
+/// What each of the first `count` nodes moves, for the whole batch.
+fn traffic(graph: &Graph, whole: &Memory, count: usize) -> Vec<Traffic> {
+    let bytes = |id: TensorId| {
+        byte_len(graph.tensors()[id].element_type, &whole.shapes[id]).unwrap_or(0) as u64
+    };
+    let (mut alive, mut ending) = (0, vec![0; count + 1]);
+    let mut list = Vec::new();
+    for (index, node) in graph.operators()[..count].iter().enumerate() {
+        for &output in &node.outputs {
+            alive += bytes(output);
+            ending[last_need(graph, output).clamp(index, count)] += bytes(output);
+        }
+        alive -= ending[index];
+        let constants = node.inputs.iter().flatten().flat_map(|&id| &graph.tensors()[id].data);
+        list.push(Traffic {
+            operands: varying(graph, node).map(bytes).sum(),
+            weights: constants.map(|data| data.len() as u64).sum(),
+            alive,
+        });
+    }
+    list
+}
+
+/// The last node that reads a tensor. The caller reads after all nodes.
+fn last_need(graph: &Graph, tensor: TensorId) -> usize {
+    if graph.is_graph_output(tensor) {
+        return usize::MAX;
+    }
+    graph.consumers(tensor).iter().map(|port| port.node).max().unwrap_or(0)
+}
+
+/// One rank for all operands keeps a broadcast from laying one's batch along another's width.
+fn is_separable(graph: &Graph, node: &Node, whole: &Memory, images: usize) -> bool {
+    let holds_images = |id: TensorId| {
+        let info = &graph.tensors()[id];
+        matches!(whole.shapes[id][..], [batch, _, _, _] if batch == images)
+            && whole.foresight[id] == Foresight::Shape
+            && matches!(info.element_type, Float32 | Int8 | UInt8 | Int16)
+            && !info.is_variable
+            && info.quantization.parameters().len() <= 1
+    };
+    node.supplied.is_none()
+        && SEPARABLE.contains(&node.op_type())
+        && varying(graph, node).all(holds_images)
+}
+
+/// A node's operands that are not constants.
+fn varying<'a>(graph: &'a Graph, node: &'a Node) -> impl Iterator<Item = TensorId> + 'a {
+    let operands = node.inputs.iter().flatten().chain(&node.outputs).copied();
+    operands.filter(|&id| graph.tensors()[id].data.is_none())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,4 @@
-//! A float depthwise convolution on large images joins the pointwise ones before and after it.
+//! A float depthwise convolution on large images joins the dense ones before and after it.
 
 use super::rewrite::{Candidates, Fusion};
 use crate::graph::{Graph, Node, NodeId, NodeKind};

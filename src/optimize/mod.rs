@@ -5,6 +5,7 @@ mod blocks;
 mod dead_nodes;
 mod epilogues;
 mod fold_constants;
+mod gates;
 mod joins;
 mod normalization;
 mod padding;
@@ -17,8 +18,8 @@ pub(crate) use fold_constants::FoldAllowance;
 use crate::graph::Graph;
 use crate::{Kernels, Result};
 
-/// In this order, because epilogues take in what the patterns create, and blocks and joins take
-/// in epilogues.
+/// In this order, because epilogues take in what the patterns create, and blocks, joins and gates
+/// take in epilogues.
 const FUSIONS: &[rewrite::Matcher] = &[
     swish::find,
     normalization::find,
@@ -27,6 +28,7 @@ const FUSIONS: &[rewrite::Matcher] = &[
     epilogues::find,
     blocks::find,
     joins::find,
+    gates::find,
 ];
 
 /// Returns the graph to run. Every tensor keeps its id.

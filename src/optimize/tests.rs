@@ -327,6 +327,58 @@ fn a_depthwise_layer_on_large_images_joins_its_pointwise_neighbours() {
 }
 
 #[test]
+fn a_first_layer_joins_a_block_whatever_its_window() {
+    for (depth, [rows, taps], stride, dilation, padding, expected) in [
+        (3, [3, 3], 2, 1, "SAME", 1),
+        (1, [5, 3], 1, 1, "SAME", 1),
+        (4, [2, 3], 1, 3, "VALID", 1),
+        (3, [1, 1], 2, 1, "SAME", 1),
+        (5, [3, 3], 2, 1, "SAME", 2),
+    ] {
+        let mut b = Builder::new(false);
+        let input = b.input(&[2, 31 * stride, 40 * stride, depth]);
+        let (first, second) = (b.constant(&[24, rows, taps, depth]), b.constant(&[1, 3, 3, 24]));
+        let options = [
+            ("stride_h", (stride as i32).into()),
+            ("stride_w", (stride as i32).into()),
+            ("dilation_h_factor", dilation.into()),
+            ("dilation_w_factor", dilation.into()),
+            ("padding", padding.into()),
+        ];
+        // Only the declared size has to be large.
+        let image = || result(Float32).shaped(&[2, 64, 64, 24]);
+        let wide = b.graph.op("CONV_2D", &[input, first], &options, image());
+        let wide = b.graph.op("HARD_SWISH", &[wide], &[], image());
+        let options = [("stride_h", 1.into()), ("stride_w", 1.into())];
+        let filtered = b.graph.op("DEPTHWISE_CONV_2D", &[wide, second], &options, image());
+        assert_eq!([b.steps(&[filtered]), b.steps(&[filtered, wide])], [expected, 2]);
+    }
+}
+
+#[test]
+fn a_gate_for_each_channel_joins_the_pointwise_layer_after_it() {
+    for (gate_shape, stride, expected) in
+        [([2, 1, 1, 35], 1, 1), ([2, 1, 1, 35], 2, 2), ([1, 1, 1, 35], 1, 2), ([2, 1, 47, 1], 1, 2)]
+    {
+        let mut b = Builder::new(false);
+        let image = |channels| [2, 41, 47, channels];
+        let (x, gates, weights) =
+            (b.input(&image(35)), b.input(&gate_shape), b.constant(&[35, 1, 1, 35]));
+        let mut op = |name, inputs: &[TensorId]| {
+            let options = [("stride_h", stride.into()), ("stride_w", stride.into())];
+            b.graph.op(name, inputs, &options, result(Float32).shaped(&image(35)))
+        };
+        let gated = op("MUL", &[gates, x]);
+        let mixed = op("CONV_2D", &[gated, weights]);
+        let sums = (stride == 1).then(|| [op("ADD", &[mixed, x]), op("ADD", &[mixed, gated])]);
+        assert_eq!([b.steps(&[mixed]), b.steps(&[mixed, gated])], [expected, 2]);
+        if let Some([residual, second_reader]) = sums {
+            assert_eq!([b.steps(&[residual]), b.steps(&[second_reader])], [expected, 2]);
+        }
+    }
+}
+
+#[test]
 fn a_block_has_room_for_the_copies_of_crossed_products() {
     let mut b = Builder::new(false);
     let mut value = b.input(&[1, 27, 26, 32]);

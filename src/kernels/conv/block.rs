@@ -1,4 +1,4 @@
-//! A float depthwise convolution together with the pointwise ones around it, a line at a time.
+//! A float depthwise convolution together with the dense ones around it, a line at a time.
 //!
 //! The wide tensors between them then exist only as a few lines in the cache, instead of being
 //! written to memory and read back. The results are those of the separate layers, but for
@@ -25,18 +25,23 @@ const MOST_WEIGHT_BYTES: usize = 160 << 10;
 /// A task has about this many input lines for each one that it computes again after its neighbour.
 const LINES_PER_SHARED_LINE: usize = 7;
 
-/// Whether a depthwise window is worth running as a block with a pointwise layer of this many weights.
+/// Whether a depthwise window is worth running as a block with a dense layer of this many weights.
 pub(crate) fn pays_as_block(window: &Window, channels: usize, weights: usize) -> bool {
     window.x.output >= LEAST_WIDTH
         && (window.y.dilation == 1 || window.y.stride == 1)
-        && window.y.input * window.x.input * channels >= LEAST_TENSOR_BYTES / 4
-        && weights <= MOST_WEIGHT_BYTES / 4
+        && pays_in_pieces(window.y.input * window.x.input * channels, weights)
+}
+
+/// Whether a layer of this many weights gains by never storing an image of this many floats.
+pub(crate) fn pays_in_pieces(image_len: usize, weights: usize) -> bool {
+    image_len >= LEAST_TENSOR_BYTES / 4 && weights <= MOST_WEIGHT_BYTES / 4
 }
 
 /// A layer and what finishes its results.
 pub(super) type Stage<'a, T> = (&'a T, &'a Finish<'a>);
 
 pub(super) struct DepthwiseBlock<'a> {
+    /// Only this one may have a larger window than one pixel.
     pub before: Option<Stage<'a, Direct>>,
     pub depthwise: Stage<'a, Depthwise>,
     pub after: Option<Stage<'a, Direct>>,
@@ -47,10 +52,9 @@ impl DepthwiseBlock<'_> {
         let (depthwise, _) = self.depthwise;
         let Window { batch, y, x } = *depthwise.window();
         let (lines, line_len) = (batch * y.output, output.len() / (batch * y.output));
-        let pointwise = [self.before, self.after].into_iter().flatten();
-        let cycles = pointwise
-            .map(|(layer, _)| layer.cycles())
-            .fold(depthwise.cycles(), usize::saturating_add);
+        let dense = [self.before, self.after].into_iter().flatten();
+        let cycles =
+            dense.map(|(layer, _)| layer.cycles()).fold(depthwise.cycles(), usize::saturating_add);
         let thread_count = threads.worth_using(cycles);
         let shared_lines = if self.before.is_some() { y.taps.saturating_sub(y.stride) } else { 0 };
         let most_tasks = lines * y.stride / (LINES_PER_SHARED_LINE * shared_lines).max(1);
@@ -62,8 +66,10 @@ impl DepthwiseBlock<'_> {
         let slots = if depthwise.takes_pairs() { y.taps + y.stride } else { y.taps };
         let ring_len = if self.before.is_some() { slots * slot_len } else { 0 };
         let middle_len = x.output * depthwise.channels();
-        let spare_for = |stage: Option<Stage<Direct>>, pixels| {
-            stage.map_or(0, |(layer, _)| layer.scratch_for_pixels(pixels))
+        let spare_for = |stage: Option<Stage<Direct>>, pixels| match stage {
+            Some((layer, _)) if layer.has_float_lines() => layer.scratch_for_line(),
+            Some((layer, _)) => layer.scratch_for_pixels(pixels),
+            None => 0,
         };
         let spare_bytes = spare_for(self.before, x.input).max(spare_for(self.after, x.output));
         let scratch_bytes = spare_bytes + 4 * (ring_len + 2 * middle_len);
@@ -108,17 +114,18 @@ impl DepthwiseBlock<'_> {
         let (depthwise, finish) = self.depthwise;
         let Window { y, x, .. } = *depthwise.window();
         let next = (!second.is_empty()).then_some(line + y.dilation);
+        let is_stored = self.after.is_none();
         match self.before {
             None => {
                 let start_of = |at| at * x.input * depthwise.channels();
-                depthwise.float_lines(input, line, start_of, (first, second));
+                depthwise.float_lines(input, line, start_of, (first, second), is_stored);
             }
             Some(before) => {
                 for line in [line].into_iter().chain(next) {
                     self.expand(before, input, line, ring, spare);
                 }
                 let start_of = |at| ring.slot(at, y) * ring.slot_len;
-                depthwise.float_lines(ring.lines, line, start_of, (first, second));
+                depthwise.float_lines(ring.lines, line, start_of, (first, second), is_stored);
             }
         }
         finish(line * first.len(), &[], cast_slice_mut(first));
@@ -143,9 +150,16 @@ impl DepthwiseBlock<'_> {
             |at: usize| input.get(at * input_len..(at + 1) * input_len).unwrap_or_default();
         for (_, at) in depthwise.input_lines(line) {
             let slot = ring.slot(at, y);
-            if ring.held[slot].replace(at) != Some(at) {
-                let expanded =
-                    &mut ring.lines[slot * ring.slot_len..][..x.input * depthwise.channels()];
+            if ring.held[slot].replace(at) == Some(at) {
+                continue;
+            }
+            let expanded =
+                &mut ring.lines[slot * ring.slot_len..][..x.input * depthwise.channels()];
+            let (layer, finish) = before;
+            if layer.has_float_lines() {
+                layer.multiply_line(input, at, expanded, spare);
+                finish(at * expanded.len(), &[], cast_slice_mut(expanded));
+            } else {
                 let inputs = cast_slice(input_line(at + y.dilation));
                 let upcoming = Upcoming { inputs, has_more_output: false };
                 pointwise_line(before, at, input_line(at), expanded, upcoming, spare);

@@ -6,6 +6,7 @@ use super::abreast::AbreastFilter;
 use super::block::DepthwiseBlock;
 use super::depthwise::{Depthwise, DepthwiseFilter};
 use super::direct::{Direct, DirectFilter};
+use super::gated::Gated;
 use super::transposed::{Transposed, TransposedFilter};
 use super::winograd::{Winograd, WinogradFilter};
 use super::{Filter, Finish, Input, Output};
@@ -121,6 +122,14 @@ impl Convolution {
         matches!(self.0, Algorithm::Direct(_) | Algorithm::Winograd(_))
     }
 
+    /// The same layer with a gate before it, if it is a float pointwise one.
+    pub fn gated(&self) -> Option<Gated<'_>> {
+        match &self.0 {
+            Algorithm::Direct(layer) if layer.is_float_pointwise() => Some(Gated(layer)),
+            _ => None,
+        }
+    }
+
     /// Whether consecutive layers can [run as a block](Self::run_as_block).
     pub fn can_run_as_block(layers: &[&Self]) -> bool {
         let stages: Vec<_> = layers
@@ -130,7 +139,7 @@ impl Convolution {
         as_block(&stages).is_some()
     }
 
-    /// Runs a float depthwise layer and the pointwise ones around it without storing what is between.
+    /// Runs a float depthwise layer and the dense ones around it without storing what is between.
     pub fn run_as_block(
         stages: &[(&Self, &Finish)],
         input: &[f32],
@@ -153,6 +162,11 @@ fn as_block<'a>(stages: &[(&'a Convolution, &'a Finish<'a>)]) -> Option<Depthwis
             Algorithm::Direct(layer) if layer.is_float_pointwise() => {
                 let slot = if depthwise.is_none() { &mut before } else { &mut after };
                 slot.replace((layer, finish)).is_some()
+            }
+            Algorithm::Direct(layer) | Algorithm::Abreast(layer)
+                if depthwise.is_none() && layer.has_float_lines() =>
+            {
+                before.replace((layer, finish)).is_some()
             }
             _ => return None,
         };

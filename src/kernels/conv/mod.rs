@@ -9,12 +9,13 @@ mod choice;
 mod depthwise;
 mod direct;
 mod filter;
+mod gated;
 mod partition;
 mod staging;
 mod transposed;
 mod winograd;
 
-pub(crate) use block::pays_as_block;
+pub(crate) use block::{pays_as_block, pays_in_pieces};
 pub(crate) use choice::{Convolution, FilterKind, PackedFilter};
 pub(crate) use filter::{Filter, FilterShape, IntegerWeights, Weights, ZeroPoints, swap_axes};
 

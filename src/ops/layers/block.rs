@@ -1,4 +1,4 @@
-//! DEPTHWISE_BLOCK, which the optimizer makes of a float depthwise convolution and the pointwise
+//! DEPTHWISE_BLOCK, which the optimizer makes of a float depthwise convolution and the dense
 //! ones around it. Its inputs are those of the nodes that it replaces, one list after another.
 
 use smallvec::SmallVec;
@@ -21,19 +21,28 @@ pub(super) const DEPTHWISE_BLOCK: Operator = Operator::internal(
     prepare,
 );
 
-/// Whether a pointwise layer is worth joining to a depthwise one, going by declared shapes.
-pub(crate) fn pays_to_join(
-    depthwise: &Node,
-    pointwise: &Node,
-    tensors: &[TensorInfo],
-) -> Option<bool> {
+/// A layer with a larger window than one pixel may start a block if its input has at most this many
+/// channels, as a picture has. Deeper ones have faster ways than a line at a time.
+const MOST_WINDOW_DEPTH: usize = 4;
+
+/// With fewer outputs such a layer is bound by its arithmetic, and gains nothing.
+const LEAST_WINDOW_OUTPUTS: usize = 16;
+
+/// Whether a dense layer is worth joining to a depthwise one, going by declared shapes.
+pub(crate) fn pays_to_join(depthwise: &Node, dense: &Node, tensors: &[TensorInfo]) -> Option<bool> {
     let shape =
         |node: &Node, port| <[usize; 4]>::try_from(&tensors[node.input(port)?].shape[..]).ok();
     let ([batch, height, width, _], [_, rows, taps, channels]) =
         (shape(depthwise, 0)?, shape(depthwise, 1)?);
-    let [outputs, 1, 1, depth] = shape(pointwise, 1)? else { return None };
+    let filter @ [_, dense_rows, dense_taps, depth] = shape(dense, 1)?;
+    let is_before = depthwise.input(0) == dense.outputs.first().copied();
+    let has_lines = is_before
+        && depth <= MOST_WINDOW_DEPTH
+        && channels >= LEAST_WINDOW_OUTPUTS
+        && shape(dense, 0)?[3] == depth;
     let window = window_2d(&depthwise.attributes, [batch, height, width], [rows, taps]).ok()?;
-    Some(pays_as_block(&window, channels, outputs * depth))
+    let pays = pays_as_block(&window, channels, filter.iter().product());
+    Some(pays && (has_lines || [dense_rows, dense_taps] == [1, 1]))
 }
 
 type PerStage<T> = SmallVec<[T; 3]>;

@@ -59,7 +59,7 @@ fn depthwise_filter(node: &Prepare) -> Result<FilterShape> {
 
 #[cfg(test)]
 mod tests {
-    use crate::ops::testing::{OpTest, TestTensor, assert_close, result, tensor};
+    use crate::ops::testing::{OpTest, TestTensor, assert_close, random_floats, result, tensor};
     use crate::tensor::ElementType;
 
     fn conv(name: &'static str, input: TestTensor, weights: TestTensor) -> OpTest {
@@ -97,6 +97,17 @@ mod tests {
             conv("DEPTHWISE_CONV_2D", input, tensor(&[1, 1, 1, 4], &[1.0_f32, -1.0, 2.0, 10.0]));
         let output = test.option("fused_activation_function", "RELU6").run();
         assert_eq!(output.values::<f32>(), [2.0, 0.0, 6.0, 6.0]);
+    }
+
+    #[test]
+    fn kernels_agree_on_depthwise_images_that_overflow_the_cache() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for (taps, stride) in [(3, 1), (5, 2)] {
+            let input = random_floats(rng, &[1, 75, 81, 33]);
+            let test = conv("DEPTHWISE_CONV_2D", input, random_floats(rng, &[1, taps, taps, 33]));
+            let output = test.option("stride_h", stride).option("stride_w", stride).run();
+            assert_eq!(output.shape()[1], 75_usize.div_ceil(stride as usize));
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod conv;
 mod epilogue;
 mod four_bit;
 mod fully_connected;
+mod gated;
 mod joined;
 mod layer;
 mod numerics;
@@ -18,6 +19,7 @@ mod tuned;
 
 pub(crate) use block::pays_to_join;
 pub(crate) use epilogue::can_fuse;
+pub(crate) use gated::pays_to_gate;
 
 use super::Operator;
 
@@ -28,6 +30,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     conv::CONV_2D,
     conv::DEPTHWISE_CONV_2D,
     fully_connected::FULLY_CONNECTED,
+    gated::GATED_CONV_2D,
     joined::JOINED_CHANNELS,
     transpose_conv::TRANSPOSE_CONV,
     transpose_conv::CONVOLUTION_2D_TRANSPOSE_BIAS,

@@ -29,6 +29,9 @@ const SUMS_PER_BATCH: usize = 2048;
 /// An output of this size has left the caches by the time that it is written again.
 const HUGE_BYTES: usize = 6 << 20;
 
+/// Most of a tensor of this size is outside the L2 cache.
+const STREAMED_BYTES: usize = 768 << 10;
+
 /// A depthwise convolution for one input size.
 pub(crate) struct Depthwise {
     filter: Arc<DepthwiseFilter>,
@@ -124,6 +127,7 @@ impl Depthwise {
                         line,
                         start_of,
                         results.split_at_mut(line_len),
+                        true,
                     );
                     finish(line * line_len, &[], cast_slice_mut(results));
                     line += count;
@@ -204,21 +208,25 @@ impl Depthwise {
     }
 
     /// Computes a line of floats, and the [one that pairs with it](Self::is_pair) unless the second
-    /// output is empty. `start_of` says where in `input` each input line is.
+    /// output is empty. `start_of` says where in `input` each input line is. The results
+    /// are `is_stored` if they are part of the whole output.
     pub fn float_lines(
         &self,
         input: &[f32],
         line: usize,
         start_of: impl Fn(usize) -> usize,
         (first, second): (&mut [f32], &mut [f32]),
+        is_stored: bool,
     ) {
         if !self.is_rolling {
             let rows = self.input_lines(line).map(|(tap, at)| self.kernel_row(tap, start_of(at)));
             return self.compute(input, &rows.collect::<KernelRows>(), first);
         }
         let (y, rows) = (self.window.y, [None; rolling::MOST_ROWS]);
+        let count = 1 + usize::from(!second.is_empty());
+        let upcoming = self.upcoming(input, line + count - 1, &first[..], count, is_stored);
         let mut lines =
-            rolling::Lines { filter: &self.filter, x: self.x, bounds: self.bounds, rows };
+            rolling::Lines { filter: &self.filter, x: self.x, bounds: self.bounds, rows, upcoming };
         for (tap, at) in self.input_lines(line) {
             lines.rows[tap] = Some(&input[start_of(at)..]);
         }
@@ -229,6 +237,29 @@ impl Depthwise {
             lines.rows[y.stride + tap].get_or_insert_with(|| &input[start_of(at)..]);
         }
         lines.compute([first, second]);
+    }
+
+    /// What follows `count` lines of results that end with line `last`, if it is out of the cache.
+    fn upcoming(
+        &self,
+        input: &[f32],
+        last: usize,
+        results: &[f32],
+        count: usize,
+        is_stored: bool,
+    ) -> Option<rolling::Upcoming> {
+        let Window { y, x, .. } = self.window;
+        let reads_far = size_of_val(input) >= STREAMED_BYTES;
+        let writes_far =
+            is_stored && 4 * self.window.output_pixels() * self.channels() >= STREAMED_BYTES;
+        if y.dilation > 1 || !(reads_far || writes_far) {
+            return None;
+        }
+        let next = self.input_lines(last).last().filter(|_| reads_far).map_or(0, |(_, at)| at + 1);
+        Some(rolling::Upcoming {
+            inputs: input.as_ptr().wrapping_add(next * x.input * self.channels()),
+            outputs: results.as_ptr().wrapping_add(usize::from(writes_far) * count * results.len()),
+        })
     }
 
     fn kernel_row(&self, tap: usize, input: usize) -> KernelRow {

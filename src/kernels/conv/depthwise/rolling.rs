@@ -3,9 +3,11 @@
 //! There the second-level cache bounds a depthwise layer, not the arithmetic. So one vector of
 //! channels keeps its weights in registers and runs along both lines, loading each input once.
 
+use std::ptr::null;
+
 use super::DepthwiseFilter;
 use crate::kernels::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
-use crate::kernels::{Axis, Bounds, Format, Window, dispatch};
+use crate::kernels::{Axis, Bounds, Format, Window, dispatch, prefetch};
 
 /// The most input lines that two output lines read.
 pub(super) const MOST_ROWS: usize = 7;
@@ -27,14 +29,44 @@ pub(super) struct Lines<'a> {
     /// The input from each row of the first line's window on, and then from those that only the
     /// second line's has. A row in the padding has none.
     pub rows: [Option<&'a [f32]>; MOST_ROWS],
+    pub upcoming: Option<Upcoming>,
+}
+
+/// Where the next lines' new inputs and their outputs start. A CPU's own prefetching copes badly
+/// with a pass for each vector of channels, so each pixel asks for its share of them in order.
+#[derive(Clone, Copy)]
+pub(super) struct Upcoming {
+    pub inputs: *const f32,
+    pub outputs: *const f32,
+}
+
+impl Upcoming {
+    #[inline(always)]
+    fn fetch(&mut self, input_vectors: usize, output_vectors: usize) {
+        for (at, vectors) in
+            [(&mut self.inputs, input_vectors), (&mut self.outputs, output_vectors)]
+        {
+            for vector in 0..vectors {
+                prefetch::line_for_reading(at.wrapping_add(vector * MAX_LANES).cast());
+            }
+            *at = opaque(at.wrapping_add(vectors * MAX_LANES));
+        }
+    }
 }
 
 impl Lines<'_> {
     pub fn compute<const LINES: usize>(&self, outputs: [&mut [f32]; LINES]) {
-        dispatch!(self.filter.isa, simd => self.compute_with(simd, outputs));
+        dispatch!(self.filter.isa, simd => match self.upcoming {
+            Some(_) => self.compute_with::<_, LINES, true>(simd, outputs),
+            None => self.compute_with::<_, LINES, false>(simd, outputs),
+        });
     }
 
-    fn compute_with<S: Simd, const LINES: usize>(&self, simd: S, outputs: [&mut [f32]; LINES]) {
+    fn compute_with<S: Simd, const LINES: usize, const FETCH: bool>(
+        &self,
+        simd: S,
+        outputs: [&mut [f32]; LINES],
+    ) {
         let (x, channels) = (self.x, self.filter.start.len());
         assert!(
             channels >= S::LANES && outputs.iter().all(|line| line.len() == x.output * channels)
@@ -45,10 +77,10 @@ impl Lines<'_> {
             _ if const { S::LANES < MAX_LANES } => {
                 unreachable!("no code is compiled for other sets")
             }
-            (3, 1) => Self::all_channels::<S, LINES, 3, 1>,
-            (3, _) => Self::all_channels::<S, LINES, 3, 2>,
-            (_, 1) => Self::all_channels::<S, LINES, 5, 1>,
-            _ => Self::all_channels::<S, LINES, 5, 2>,
+            (3, 1) => Self::all_channels::<S, LINES, 3, 1, FETCH>,
+            (3, _) => Self::all_channels::<S, LINES, 3, 2, FETCH>,
+            (_, 1) => Self::all_channels::<S, LINES, 5, 1, FETCH>,
+            _ => Self::all_channels::<S, LINES, 5, 2, FETCH>,
         };
         // SAFETY: the assertions above.
         unsafe { all_channels(self, simd, outputs) };
@@ -56,7 +88,13 @@ impl Lines<'_> {
 
     /// # Safety
     /// There must be a vector of channels, and each row and each output must hold a whole line.
-    unsafe fn all_channels<S: Simd, const LINES: usize, const SIDE: usize, const STRIDE: usize>(
+    unsafe fn all_channels<
+        S: Simd,
+        const LINES: usize,
+        const SIDE: usize,
+        const STRIDE: usize,
+        const FETCH: bool,
+    >(
         &self,
         simd: S,
         outputs: [*mut f32; LINES],
@@ -65,6 +103,8 @@ impl Lines<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
+                let nothing = Upcoming { inputs: null(), outputs: null() };
+                let mut upcoming = self.upcoming.unwrap_or(nothing);
                 for channel in (0..channels).step_by(S::LANES) {
                     // The last vector overlaps the one before it, which is cheaper than masking.
                     let channel = channel.min(channels - S::LANES);
@@ -72,7 +112,13 @@ impl Lines<'_> {
                     for phase in 0..x.dilation.min(x.output) {
                         // SAFETY: the caller's promise, and the vector ends within the channels.
                         unsafe {
-                            self.roll::<S, LINES, SIDE, STRIDE>(simd, channel, phase, outputs)
+                            self.roll::<S, LINES, SIDE, STRIDE, FETCH>(
+                                simd,
+                                channel,
+                                phase,
+                                outputs,
+                                &mut upcoming,
+                            )
                         };
                     }
                 }
@@ -86,12 +132,19 @@ impl Lines<'_> {
     /// # Safety
     /// See [`all_channels`](Self::all_channels); and the vector must end within the channels.
     #[inline(always)]
-    unsafe fn roll<S: Simd, const LINES: usize, const SIDE: usize, const STRIDE: usize>(
+    unsafe fn roll<
+        S: Simd,
+        const LINES: usize,
+        const SIDE: usize,
+        const STRIDE: usize,
+        const FETCH: bool,
+    >(
         &self,
         simd: S,
         channel: usize,
         phase: usize,
         outputs: [*mut f32; LINES],
+        upcoming: &mut Upcoming,
     ) {
         let (x, channels) = (self.x, self.filter.start.len());
         let (open_sums, row_count) = const { (SIDE.div_ceil(STRIDE), SIDE + (LINES - 1) * STRIDE) };
@@ -131,6 +184,9 @@ impl Lines<'_> {
                 column = column.wrapping_add(x.dilation);
             }
             if pixel < x.output {
+                if FETCH {
+                    upcoming.fetch(LINES * STRIDE * STRIDE, LINES);
+                }
                 for (output, sum) in outputs.iter().zip(sums[open_sums - 1]) {
                     // SAFETY: the pixel is inside the line.
                     unsafe {

@@ -4,24 +4,26 @@
 
 mod filter;
 mod job;
+mod pieces;
 mod schedule;
 mod small;
 
 use std::sync::Arc;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
+use once_cell::sync::OnceCell;
 
 pub(super) use filter::{DirectFilter, integer_format};
 
 use super::staging::{self, PaddedInput};
-use super::{FilterShape, Input, InputKind, Output};
+use super::{Input, Output};
 use crate::Result;
-use crate::kernels::matmul::{self, Block, Ends, Layout, NarrowRow, Rows, Upcoming, multiply};
+use crate::kernels::matmul::{self, Block, Ends, Layout, NarrowRow, Rows, multiply};
 use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::SharedOutput;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window};
 use job::Job;
-use schedule::Schedule;
+use schedule::{Addressing, Schedule};
 
 /// A convolution for one input size.
 pub(super) struct Direct {
@@ -35,6 +37,8 @@ pub(super) struct Direct {
     is_narrow_row: bool,
     /// For one thread and for several, since runs may alternate. Each is made when first needed.
     schedules: [Option<Schedule>; 2],
+    /// For [`multiply_line`](Self::multiply_line).
+    line_addressing: OnceCell<Addressing>,
 }
 
 impl Direct {
@@ -55,36 +59,16 @@ impl Direct {
         let is_one_row = window.is_whole_input() && filter.is_plain_matrix();
         let cycles = matmul::cycles(isa, format, macs);
         let is_narrow_row = is_one_row && NarrowRow::suits(&filter.matrices.layout);
-        Self { filter, window, bounds, cycles, is_one_row, is_narrow_row, schedules: [None, None] }
-    }
-
-    /// Whether [`multiply_pixels`](Self::multiply_pixels) computes it.
-    pub fn is_float_pointwise(&self) -> bool {
-        let is_plain = self.filter.input == InputKind::F32 && self.filter.shape.groups == 1;
-        is_plain && self.window.y.is_pointwise() && self.window.x.is_pointwise()
-    }
-
-    /// The scratch memory that [`multiply_pixels`](Self::multiply_pixels) needs for this many.
-    pub fn scratch_for_pixels(&self, pixels: usize) -> usize {
-        self.filter.scaled_bytes(pixels)
-    }
-
-    /// Computes some pixels of a float pointwise layer on the calling thread.
-    pub fn multiply_pixels(
-        &self,
-        input: &[f32],
-        output: &mut [f32],
-        upcoming: Upcoming,
-        scratch: &mut [u8],
-    ) {
-        let DirectFilter { shape: FilterShape { depth, outputs, .. }, matrices, start, .. } =
-            &*self.filter;
-        let rows = Rows { upcoming, ..Rows::matrix(input, input.len() / depth, *depth, *depth) };
-        let block = Block::new(cast_slice_mut(output), rows.count, *outputs, *outputs);
-        let ends = Ends { start, bounds: self.bounds };
-        match self.filter.balanced_for(cast_slice(input)) {
-            Some(weights) => weights.multiply(&rows, 0, ends, block, (scratch, &mut [])),
-            None => multiply(&rows, matrices.matrix(0), 0, ends, block),
+        let (schedules, line_addressing) = Default::default();
+        Self {
+            filter,
+            window,
+            bounds,
+            cycles,
+            is_one_row,
+            is_narrow_row,
+            schedules,
+            line_addressing,
         }
     }
 

@@ -135,7 +135,7 @@ fn cut(
 }
 
 impl Addressing {
-    fn new(filter: &DirectFilter, Window { y, x, .. }: &Window, line_bytes: usize) -> Self {
+    pub fn new(filter: &DirectFilter, Window { y, x, .. }: &Window, line_bytes: usize) -> Self {
         let (depth, pixel_bytes) = (filter.matrices.layout.depth, filter.staged_pixel_bytes());
         let of_row = |row: usize| {
             let first_taps = (0..x.taps).step_by(filter.segment_taps);

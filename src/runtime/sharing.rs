@@ -1,10 +1,14 @@
-//! Finds out by timing whether a short run gains from more than one thread.
+//! Finds out by timing which steps of a short run gain from more than one thread.
 //!
 //! No cost rule can know: a hand-over takes several times as long between chiplets as within one,
 //! and longer still if the worker sleeps between runs or its core is busy. Results are the same
-//! either way.
+//! in every way.
 
 use std::time::Duration;
+
+use crate::kernels::Sharing;
+
+const WAYS: [Sharing; 3] = [Sharing::Most, Sharing::LargeSteps, Sharing::Nothing];
 
 /// Longer runs gain from threads, and would show the trials in their latency.
 const LONGEST_RUN: Duration = Duration::from_micros(600);
@@ -14,67 +18,99 @@ const WINDOW_RUNS: usize = 10;
 const WINDOW_TIME: Duration = Duration::from_millis(1);
 const SAMPLES: usize = 7;
 
-/// The runs before the next trial, for each run that this one spent on its challenger.
+/// The runs before the next trial, for each run that this one spent on challengers.
 const REST_AFTER_CLOSE_RESULT: usize = 64;
 const REST_AFTER_CLEAR_RESULT: usize = 1024;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 enum Stage {
-    /// Timing the way that has been in use.
-    #[default]
-    Holder,
-    /// Timing the other way.
-    Challenger {
-        holder: Duration,
+    /// Timing the way that is `turn` places after the holder, which goes first.
+    Trial {
+        turn: usize,
     },
     Resting {
         runs: usize,
     },
 }
 
+impl Default for Stage {
+    fn default() -> Self {
+        Self::Trial { turn: 0 }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct SharingTrials {
-    is_alone: bool,
+    /// The index of the way that won the last trial.
+    holder: usize,
     stage: Stage,
-    /// These three describe the stage so far.
+    window: Window,
+    /// These two describe the turns of this trial so far.
+    times: [Duration; WAYS.len()],
+    challenger_runs: usize,
+}
+
+/// The runs of one stage.
+#[derive(Default)]
+struct Window {
     runs: usize,
     elapsed: Duration,
     samples: [Duration; SAMPLES],
 }
 
 impl SharingTrials {
-    /// Whether the next run should stay on the caller's thread.
-    pub fn is_alone(&self) -> bool {
-        self.is_alone
+    /// The way for the next run.
+    pub fn sharing(&self) -> Sharing {
+        match self.stage {
+            Stage::Trial { turn } => WAYS[(self.holder + turn) % WAYS.len()],
+            Stage::Resting { .. } => WAYS[self.holder],
+        }
     }
 
     pub fn record(&mut self, run: Duration) {
-        if self.is_alone && run > 4 * LONGEST_RUN {
+        if self.sharing() != Sharing::Most && run > 4 * LONGEST_RUN {
             // The work has grown, as that of a loop can.
-            return self.enter(Stage::Resting { runs: REST_AFTER_CLEAR_RESULT }, false);
+            return self.enter(0, Stage::Resting { runs: REST_AFTER_CLEAR_RESULT });
         }
-        self.samples[self.runs % SAMPLES] = run;
-        (self.runs, self.elapsed) = (self.runs + 1, self.elapsed + run);
+        self.window.add(run);
         match self.stage {
-            Stage::Resting { runs } if self.runs >= runs => {
-                self.enter(Stage::Holder, self.is_alone);
+            Stage::Resting { runs } if self.window.runs >= runs => {
+                self.enter(self.holder, Stage::default());
             }
-            Stage::Holder if let Some(holder) = self.median() => {
-                if !self.is_alone && holder > LONGEST_RUN {
-                    self.enter(Stage::Holder, false);
-                } else {
-                    self.enter(Stage::Challenger { holder }, !self.is_alone);
-                }
-            }
-            Stage::Challenger { holder } if let Some(challenger) = self.median() => {
-                // A change of holder may be noise, so it is soon put to the test again.
-                let is_clear = challenger > holder + holder / 4;
-                let rest = if is_clear { REST_AFTER_CLEAR_RESULT } else { REST_AFTER_CLOSE_RESULT };
-                let stage = Stage::Resting { runs: self.runs.saturating_mul(rest) };
-                self.enter(stage, self.is_alone == (challenger < holder));
+            Stage::Trial { turn } if let Some(time) = self.window.median() => {
+                self.end_turn(turn, time);
             }
             _ => {}
         }
+    }
+
+    fn end_turn(&mut self, turn: usize, time: Duration) {
+        if turn == 0 && self.sharing() == Sharing::Most && time > LONGEST_RUN {
+            return self.enter(self.holder, Stage::default());
+        }
+        self.times[turn] = time;
+        self.challenger_runs = if turn == 0 { 0 } else { self.challenger_runs + self.window.runs };
+        if turn + 1 < WAYS.len() {
+            return self.enter(self.holder, Stage::Trial { turn: turn + 1 });
+        }
+        let [holder, challengers @ ..] = self.times;
+        // A change of holder may be noise, so it is soon put to the test again.
+        let is_clear = challengers.iter().all(|&time| time > holder + holder / 4);
+        let rest = if is_clear { REST_AFTER_CLEAR_RESULT } else { REST_AFTER_CLOSE_RESULT };
+        let best = (0..WAYS.len()).min_by_key(|&turn| self.times[turn]).unwrap_or(0);
+        let runs = self.challenger_runs.saturating_mul(rest);
+        self.enter((self.holder + best) % WAYS.len(), Stage::Resting { runs });
+    }
+
+    fn enter(&mut self, holder: usize, stage: Stage) {
+        (self.holder, self.stage, self.window) = (holder, stage, Window::default());
+    }
+}
+
+impl Window {
+    fn add(&mut self, run: Duration) {
+        self.samples[self.runs % SAMPLES] = run;
+        (self.runs, self.elapsed) = (self.runs + 1, self.elapsed + run);
     }
 
     /// The time of a run, once the window is long enough.
@@ -84,52 +120,50 @@ impl SharingTrials {
             *samples.select_nth_unstable(SAMPLES / 2).1
         })
     }
-
-    fn enter(&mut self, stage: Stage, is_alone: bool) {
-        *self = Self { stage, is_alone, ..Self::default() };
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Plays runs that take these microseconds, and counts those that were alone.
-    fn runs_alone(trials: &mut SharingTrials, runs: usize, [alone, shared]: [u64; 2]) -> usize {
-        let mut count = 0;
+    /// Plays runs that take these microseconds in each way, and counts the runs of each.
+    fn play(trials: &mut SharingTrials, runs: usize, times: [u64; 3]) -> [usize; 3] {
+        let mut counts = [0; 3];
         for _ in 0..runs {
-            count += usize::from(trials.is_alone());
-            trials.record(Duration::from_micros(if trials.is_alone() { alone } else { shared }));
+            let way = WAYS.iter().position(|&way| way == trials.sharing()).unwrap();
+            counts[way] += 1;
+            trials.record(Duration::from_micros(times[way]));
         }
-        count
+        counts
     }
 
     #[test]
-    fn nearly_all_runs_take_the_faster_way() {
-        for (times, expected) in [
-            ([100, 110], 19_600..20_000),
-            ([100, 300], 19_900..20_000),
-            ([110, 100], 1..400),
-            ([20, 10], 1..100),
+    fn nearly_all_runs_take_the_fastest_way() {
+        for (times, fastest, expected) in [
+            ([110, 110, 100], 2, 19_600..20_000),
+            ([300, 300, 100], 2, 19_900..20_000),
+            ([120, 100, 110], 1, 19_600..20_000),
+            ([100, 105, 110], 0, 19_600..20_000),
+            ([10, 20, 20], 0, 19_900..20_000),
         ] {
-            let count = runs_alone(&mut SharingTrials::default(), 20_000, times);
-            assert!(expected.contains(&count), "{count} alone for {times:?}");
+            let counts = play(&mut SharingTrials::default(), 20_000, times);
+            assert!(expected.contains(&counts[fastest]), "{counts:?} runs for {times:?}");
         }
     }
 
     #[test]
     fn the_choice_follows_a_change_in_the_machine() {
         let trials = &mut SharingTrials::default();
-        runs_alone(trials, 100, [100, 110]);
-        runs_alone(trials, 700, [100, 60]);
-        assert_eq!(runs_alone(trials, 100, [100, 60]), 0);
+        play(trials, 100, [110, 110, 100]);
+        play(trials, 1400, [60, 80, 100]);
+        assert_eq!(play(trials, 100, [60, 80, 100]), [100, 0, 0]);
     }
 
     #[test]
     fn long_runs_keep_their_threads() {
-        assert_eq!(runs_alone(&mut SharingTrials::default(), 1000, [900, 1000]), 0);
+        assert_eq!(play(&mut SharingTrials::default(), 1000, [1000, 900, 900]), [1000, 0, 0]);
         let trials = &mut SharingTrials::default();
-        runs_alone(trials, 100, [100, 110]);
-        assert_eq!(runs_alone(trials, 1000, [9000, 5000]), 1);
+        play(trials, 100, [110, 110, 100]);
+        assert_eq!(play(trials, 1000, [5000, 9000, 9000]), [999, 0, 1]);
     }
 }

@@ -273,7 +273,7 @@ impl Subgraph {
         if !session.is_in_outermost_run() || !session.workspace.threads.have_shared() {
             return self.run_plan(session);
         }
-        session.workspace.threads.set_alone(self.trials.is_alone());
+        session.workspace.threads.set_sharing(self.trials.sharing());
         let start = Instant::now();
         self.run_plan(session)?;
         self.trials.record(start.elapsed());

@@ -16,10 +16,23 @@ use pool::{CacheLine, Pool};
 /// it saves. Any higher, and a small step between two large ones would gather and scatter their data.
 const PARALLEL_CYCLES: usize = 4_000;
 
+/// The least work that [`Sharing::LargeSteps`] shares out.
+const LARGE_STEP_CYCLES: usize = 14_000;
+
 /// Work is cut into tasks of at least this many cycles, and at most this many for each thread. With
 /// several, a thread that starts late or shares its core holds nobody up for long.
 const TASK_CYCLES: usize = 20_000;
 const MOST_TASKS_PER_THREAD: usize = 4;
+
+/// Which work goes to several threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sharing {
+    /// All that is likely to repay a hand-over.
+    #[default]
+    Most,
+    LargeSteps,
+    Nothing,
+}
 
 /// An interpreter's threads and scratch memory. Both grow on first use, and then stay.
 pub(crate) struct Workspace {
@@ -33,7 +46,7 @@ impl Workspace {
     pub fn new(threads: usize) -> Self {
         let scratch = (0..threads).map(|_| CacheLine::default()).collect();
         let threads =
-            Threads { pool: Pool::new(threads), scratch, scratch_len: 0, usable: threads };
+            Threads { pool: Pool::new(threads), scratch, scratch_len: 0, sharing: Sharing::Most };
         Self { threads, shared: AlignedBytes::default(), loans: Vec::new() }
     }
 
@@ -62,7 +75,7 @@ pub(crate) struct Threads {
     pool: Pool,
     scratch: Vec<CacheLine<Mutex<AlignedBytes>>>,
     scratch_len: usize,
-    usable: usize,
+    sharing: Sharing,
 }
 
 impl Threads {
@@ -72,16 +85,19 @@ impl Threads {
         self.pool.has_started()
     }
 
-    /// Keeps all work on the calling thread, or stops doing so.
     #[inline]
-    pub fn set_alone(&mut self, is_alone: bool) {
-        self.usable = if is_alone { 1 } else { self.scratch.len() };
+    pub fn set_sharing(&mut self, sharing: Sharing) {
+        self.sharing = sharing;
     }
 
     /// How many threads are worth using for work of about this many CPU cycles.
     #[inline]
     pub fn worth_using(&self, cycles: usize) -> usize {
-        (cycles / (PARALLEL_CYCLES / 2)).clamp(1, self.usable)
+        match self.sharing {
+            Sharing::Nothing => 1,
+            Sharing::LargeSteps if cycles < LARGE_STEP_CYCLES => 1,
+            _ => (cycles / (PARALLEL_CYCLES / 2)).clamp(1, self.scratch.len()),
+        }
     }
 
     /// How many tasks to cut work of about this many CPU cycles into.
@@ -217,6 +233,17 @@ mod tests {
                 assert_eq!(count_visits(&mut workspace, len), (1..=len).collect::<Vec<_>>());
             }
         }
+    }
+
+    #[test]
+    fn each_way_of_sharing_starts_at_its_own_size() {
+        let threads = &mut Workspace::new(2).threads;
+        let ways = [Sharing::Most, Sharing::LargeSteps, Sharing::Nothing];
+        let used = ways.map(|sharing| {
+            threads.set_sharing(sharing);
+            [1000, 8000, usize::MAX].map(|cycles| threads.worth_using(cycles))
+        });
+        assert_eq!(used, [[1, 2, 2], [1, 1, 2], [1, 1, 1]]);
     }
 
     #[test]

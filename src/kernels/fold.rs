@@ -10,6 +10,9 @@ use crate::Result;
 /// The fewest channels that are folded at once. With fewer, some lanes are wasted.
 const NARROWEST: usize = 8;
 
+/// Fewer channels than this make too few totals to keep the adders busy.
+const FEW_CHANNELS: usize = 32;
+
 /// A reduction. Its methods must be `#[inline(always)]`.
 pub(crate) trait Fold: Copy + Send + Sync + 'static {
     type Element: Copy + Default + Send + Sync;
@@ -142,7 +145,13 @@ impl<F: Fold> Pooling<'_, F> {
             let first = next.min(slots.len() - N);
             let mut totals = [F::EMPTY; N];
             for row in 0..height {
-                for column in 0..width {
+                let mut done = 0;
+                // `N` alone must not decide the order: it can depend on the number of threads.
+                if N < FEW_CHANNELS && self.channels < FEW_CHANNELS && width >= 4 {
+                    let line = &input[row * row_stride..][..width * self.channels];
+                    done = self.add_fours(&mut totals, line, first);
+                }
+                for column in done..width {
                     let at = first + row * row_stride + column * self.channels;
                     add_block::<F, N>(&mut totals, &input[at..at + N]);
                 }
@@ -150,6 +159,29 @@ impl<F: Fold> Pooling<'_, F> {
             slots[first..first + N].copy_from_slice(&self.fold.finish_all(totals, height * width));
             next += N;
         }
+    }
+
+    /// Adds the channels from `first` on of nearly all pixels of a line, and returns how many. Four
+    /// are merged among themselves, because each would otherwise wait for the previous total.
+    #[inline(always)]
+    fn add_fours<const N: usize>(
+        self,
+        totals: &mut [F::Total; N],
+        line: &[F::Element],
+        first: usize,
+    ) -> usize {
+        let mut done = 0;
+        for pixels in line.chunks_exact(4 * self.channels) {
+            let mut four = [F::EMPTY; N];
+            for pixel in 0..4 {
+                add_block::<F, N>(&mut four, &pixels[first + pixel * self.channels..]);
+            }
+            for lane in 0..N {
+                totals[lane] = F::merge(totals[lane], four[lane]);
+            }
+            done += 4;
+        }
+        done
     }
 
     /// Like [`pixel`](Self::pixel), for `len < NARROWEST` channels. The spare lanes read the next

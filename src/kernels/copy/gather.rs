@@ -1,10 +1,12 @@
 //! Copies the rows that indices pick.
 
 use super::runs::{Runs, copy_runs};
+use crate::kernels::{Isa, with_simd};
 
 /// Fills `target` with the rows that have these numbers, from each of the consecutive `tables` of
 /// `table_len` bytes in turn. No length is 0.
 pub(crate) fn gather_rows(
+    isa: Isa,
     tables: &[u8],
     table_len: usize,
     picks: &[usize],
@@ -14,8 +16,9 @@ pub(crate) fn gather_rows(
     let (count, rows) = (tables.len() / table_len, table_len / row_len);
     assert_eq!(Some(target.len()), (count * row_len).checked_mul(picks.len()));
     let (from, to) = (tables.as_ptr(), target.as_mut_ptr());
+    let picked = Picked { from, to, count, table_len, rows, picks, row_len };
     // SAFETY: `Picked` visits only rows of the tables, and the target has room for all picks.
-    unsafe { copy_runs(&Picked { from, to, count, table_len, rows, picks, row_len }, row_len) }
+    with_simd!(isa, _simd => unsafe { copy_runs(&picked, row_len) });
 }
 
 struct Picked<'a> {

@@ -13,6 +13,7 @@ pub(super) trait Runs {
 
 /// # Safety
 /// Each run must have `len` readable bytes, and as many writable ones that do not overlap them.
+#[inline(always)]
 pub(super) unsafe fn copy_runs(runs: &impl Runs, len: usize) {
     // SAFETY: the caller's promise; no arm touches more than `len` bytes of a run.
     unsafe {
@@ -27,7 +28,8 @@ pub(super) unsafe fn copy_runs(runs: &impl Runs, len: usize) {
             9..16 => copy_both_ends::<8>(runs, len),
             16 => copy_exactly::<16>(runs),
             17..=32 => copy_both_ends::<16>(runs, len),
-            33..=64 => copy_both_ends::<32>(runs, len),
+            33..64 => copy_both_ends::<32>(runs, len),
+            64 => copy_exactly::<64>(runs),
             65..=96 => copy_both_ends::<48>(runs, len),
             97..=128 => copy_both_ends::<64>(runs, len),
             129..=192 => copy_both_ends::<96>(runs, len),
@@ -39,6 +41,7 @@ pub(super) unsafe fn copy_runs(runs: &impl Runs, len: usize) {
 
 /// # Safety
 /// As for [`copy_runs`], with runs of `N` bytes.
+#[inline(always)]
 unsafe fn copy_exactly<const N: usize>(runs: &impl Runs) {
     // SAFETY: the caller's promise.
     runs.for_each(|from, to| unsafe { copy_nonoverlapping(from, to, N) });
@@ -48,6 +51,7 @@ unsafe fn copy_exactly<const N: usize>(runs: &impl Runs) {
 ///
 /// # Safety
 /// As for [`copy_runs`], and `len` must be in `N..=2 * N`.
+#[inline(always)]
 unsafe fn copy_both_ends<const N: usize>(runs: &impl Runs, len: usize) {
     // SAFETY: the caller's promise.
     runs.for_each(move |from, to| unsafe {

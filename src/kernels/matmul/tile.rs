@@ -20,10 +20,12 @@ const fn most_tile_rows(lanes: usize) -> usize {
 const UNROLL: usize = 4;
 
 /// The prefetches in each turn: enough that four tiles fetch all the weights of the next strip.
-/// A tile of one row waits for its own weights, and more prefetches would only delay those.
+/// A tile of few rows waits for its own weights, and more prefetches would only delay those.
 const fn prefetches<S: Simd, P: Product<S>>(rows: usize, vectors: usize) -> usize {
     let lines = vectors * S::LANES * P::FORMAT.weight_bytes() / LINE_BYTES;
-    if rows == 1 || lines == 0 {
+    if rows <= 4 && S::LANES == MAX_LANES {
+        0
+    } else if rows == 1 || lines == 0 {
         1
     } else if lines < UNROLL {
         lines

@@ -80,7 +80,7 @@ impl Lookup<'_> {
         let bytes = |shape: &[usize]| shape.iter().product::<usize>().saturating_mul(size);
         let (table_len, row_len) =
             (bytes(self.table_shape), bytes(&self.table_shape[self.indexed_axes..]));
-        let copy_rows = if node.isa().is_some() { gather_rows } else { copy_rows };
+        let isa = node.isa();
         let step = step_on_cells(node, vec![shape], move |run| {
             let positions = positions.read(run.input_view(index_port)?)?;
             let (tables, output) = (run.input_view(table_port)?.bytes, run.output_view(0)?.bytes);
@@ -97,12 +97,15 @@ impl Lookup<'_> {
                         if picked.len() == picks { in_batch.min(rows_left / picks) } else { 1 };
                     let (part, rest) = output.split_at_mut(count * picked.len() * row_len);
                     let source = &tables[table * table_len..][..count * table_len];
-                    copy_rows(source, table_len, picked, row_len, part);
+                    match isa {
+                        Some(isa) => gather_rows(isa, source, table_len, picked, row_len, part),
+                        None => copy_rows(source, table_len, picked, row_len, part),
+                    }
                     (output, table, first) = (rest, table + count, 0);
                 }
             })
         })?;
-        Ok(if node.isa().is_some() { step.named("gather") } else { step })
+        Ok(if isa.is_some() { step.named("gather") } else { step })
     }
 }
 

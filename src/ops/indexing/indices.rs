@@ -1,5 +1,7 @@
 //! Reads tensors of indices, checking each.
 
+use num_traits::PrimInt;
+
 use crate::Result;
 use crate::error::invalid;
 use crate::ops::Operand;
@@ -52,16 +54,17 @@ impl Positions {
     }
 
     /// Fails with the first index that is out of range, and its bound.
-    fn convert<T: Copy + Into<i64>>(&mut self, indices: &[T]) -> Result<(), (i64, usize)> {
+    fn convert<T: PrimInt + Into<i64>>(&mut self, indices: &[T]) -> Result<(), (i64, usize)> {
         let checked = |index: T, bound: usize| {
             let index = index.into();
             usize::try_from(index).ok().filter(|&index| index < bound).ok_or((index, bound))
         };
         match self.bounds[..] {
             [] => {}
-            [bound] if self.tuple_len == 1 => {
+            // Checking all of them first leaves two loops without exits, which are vectorized.
+            [bound] if self.tuple_len == 1 && are_below(indices, bound) => {
                 for (position, &index) in self.positions.iter_mut().zip(indices) {
-                    *position = checked(index, bound)?;
+                    *position = index.into() as usize;
                 }
             }
             ref bounds => {
@@ -77,6 +80,12 @@ impl Positions {
         }
         Ok(())
     }
+}
+
+/// Whether all are in `0..bound`. It may also say no if the bound does not fit their type.
+fn are_below<T: PrimInt>(indices: &[T], bound: usize) -> bool {
+    let bound = T::from(bound).unwrap_or(T::max_value());
+    indices.iter().fold(true, |all, &index| all & (index >= T::zero()) & (index < bound))
 }
 
 /// The number of rows of a table, and the shape of each.

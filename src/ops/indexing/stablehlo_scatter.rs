@@ -3,7 +3,7 @@
 use super::windows::{OptionNames, Windows};
 use crate::Result;
 use crate::error::ensure;
-use crate::kernels::gather_rows;
+use crate::kernels::{Isa, gather_rows};
 use crate::ops::combine::{BODY_TYPES, Body};
 use crate::ops::movement::{Layout, cell_size, for_each_pair};
 use crate::ops::{Operator, Prepare, Run, Step};
@@ -110,7 +110,7 @@ fn rounds(targets: &[usize], input_count: usize) -> Result<Vec<(u32, usize)>> {
 
 fn pick(elements: &[u8], positions: &[usize], size: usize) -> Result<AlignedBytes> {
     let mut picked = AlignedBytes::zeroed(positions.len() * size)?;
-    gather_rows(elements, elements.len(), positions, size, &mut picked);
+    gather_rows(Isa::baseline(), elements, elements.len(), positions, size, &mut picked);
     Ok(picked)
 }
 

@@ -149,11 +149,12 @@ impl Isa {
     /// Whether it can add two float vectors for each two that it multiplies, at no further cost.
     ///
     /// AMD's cores have adders beside their multipliers, where Intel's share the same ports. With
-    /// AVX2, decoding the extra instructions takes the gain as soon as two threads share a core.
+    /// AVX2, and with Zen 5's twice as wide units, decoding the extra instructions takes the gain as
+    /// soon as two threads share a core.
     pub fn has_spare_adders(self) -> bool {
         match self.family() {
             #[cfg(target_arch = "x86_64")]
-            Family::Avx512(simd) => simd.is_amd(),
+            Family::Avx512(simd) => simd.is_zen_4(),
             _ => false,
         }
     }

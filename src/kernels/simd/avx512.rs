@@ -37,14 +37,16 @@ impl<const VNNI: bool> Avx512<VNNI> {
         Avx512(self.0)
     }
 
-    /// Whether the CPU is one of AMD's.
-    pub fn is_amd(self) -> bool {
+    /// Whether the CPU has Zen 4 cores, the only ones with AVX-512 in AMD's family 19h.
+    pub fn is_zen_4(self) -> bool {
         // A virtual machine takes many microseconds to answer.
-        static IS_AMD: LazyLock<bool> = LazyLock::new(|| {
-            let vendor = __cpuid(0);
-            [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).concat() == b"AuthenticAMD"
+        static IS_ZEN_4: LazyLock<bool> = LazyLock::new(|| {
+            let (vendor, signature) = (__cpuid(0), __cpuid(1).eax);
+            let name = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).concat();
+            let (base_family, extended_family) = (signature >> 8 & 0xf, signature >> 20 & 0xff);
+            name == b"AuthenticAMD" && base_family + extended_family == 0x19
         });
-        *IS_AMD
+        *IS_ZEN_4
     }
 
     /// The set with vectors of half the width.

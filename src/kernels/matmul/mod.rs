@@ -28,7 +28,7 @@ pub(crate) use excess::{Excess, add_excess};
 pub(crate) use narrow_row::NarrowRow;
 pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};
-pub(crate) use sparse_rows::{can_skip_zeros, mask_count};
+pub(crate) use sparse_rows::{can_skip_zeros, mask_count, skipping_columns};
 
 use super::product::{
     BytePairProduct, FloatProduct, QuadProduct, SmallQuadProduct, WidePairProduct,

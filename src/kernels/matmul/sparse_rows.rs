@@ -29,6 +29,11 @@ pub(crate) fn can_skip_zeros(layout: &Layout) -> bool {
     layout.format == Format::Floats && layout.panels() >= STRIP_VECTORS && layout.depth >= 32
 }
 
+/// Skipping zeros in fewer columns than this takes just as long.
+pub(crate) fn skipping_columns(layout: &Layout) -> usize {
+    STRIP_VECTORS * layout.isa.lanes()
+}
+
 /// The masks that `rows` rows of this many equal segments need.
 pub(crate) fn mask_count(layout: &Layout, rows: usize, segments: usize) -> usize {
     rows * segments * (layout.depth / segments).div_ceil(mask_depth(layout.isa.lanes()))

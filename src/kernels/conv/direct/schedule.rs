@@ -124,8 +124,11 @@ fn cut(
     let pixels = window.output_pixels();
     let has_few_pixels = pixels < threads * LEAST_THREAD_PIXELS
         || weight_bytes / MOST_WEIGHT_BYTES_PER_PIXEL > pixels;
-    if has_few_pixels && shape.groups == 1 && filter.matrices.layout.panels() / 2 >= threads {
-        let parts = (shape.outputs / LEAST_PART_CHANNELS).min(tasks / partition.count());
+    let layout = &filter.matrices.layout;
+    if has_few_pixels && shape.groups == 1 && layout.panels() / 2 >= threads {
+        let skipping = if filter.may_skip_zeros { matmul::skipping_columns(layout) } else { 0 };
+        let least_channels = LEAST_PART_CHANNELS.max(skipping);
+        let parts = (shape.outputs / least_channels).min(tasks / partition.count());
         let parts = (parts / threads).max(1) * threads;
         return (at_most((pixels * parts).div_ceil(tasks).max(2 * LEAST_REGION_PIXELS)), parts);
     }

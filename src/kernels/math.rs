@@ -68,7 +68,20 @@ pub(crate) fn log<S: Simd>(simd: S, x: S::F32) -> S::F32 {
 /// `factor * logistic(x)`, which costs no more than the logistic function alone.
 #[inline(always)]
 pub(crate) fn times_logistic<S: Simd>(simd: S, factor: S::F32, x: S::F32) -> S::F32 {
-    factor.div(signed_exp(simd, x, -1.0).add(simd.splat(1.0)))
+    // 2^f on 0..1.
+    const POWER: [f32; 6] =
+        [1.0, 0.693_151_3, 0.240_164_44, 0.055_799_913, 0.009_017_029, 0.001_867_130_5];
+    // Rounding the exponent loses more than `exp` may, but only where the result is nearly zero.
+    let quick_power = simd.power_of_two(
+        x.mul(simd.splat(-LOG2_E)),
+        #[inline(always)]
+        |fraction| polynomial(simd, fraction, POWER),
+    );
+    let power = match quick_power {
+        Some(power) => power,
+        None => signed_exp(simd, x, -1.0),
+    };
+    factor.div(power.add(simd.splat(1.0)))
 }
 
 #[inline(always)]

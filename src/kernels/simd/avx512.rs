@@ -104,6 +104,18 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         F32x16(unsafe { broadcast_word::<AHEAD>(from, bytes) })
     }
 
+    /// The fraction of an infinity is zero, and scaling saturates, so nothing needs clamping.
+    #[inline(always)]
+    fn power_of_two(
+        self,
+        x: F32x16<VNNI>,
+        of_fraction: impl Fn(F32x16<VNNI>) -> F32x16<VNNI>,
+    ) -> Option<F32x16<VNNI>> {
+        const DOWNWARDS: i32 = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+        let power = of_fraction(F32x16(unsafe { _mm512_reduce_ps::<DOWNWARDS>(x.0) }));
+        Some(F32x16(unsafe { _mm512_scalef_ps(power.0, x.0) }))
+    }
+
     #[inline(always)]
     fn swap_neighbours(self, values: F32x16<VNNI>) -> F32x16<VNNI> {
         F32x16(unsafe { _mm512_permute_ps::<0b10_11_00_01>(values.0) })

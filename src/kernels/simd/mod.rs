@@ -197,6 +197,16 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         values
     }
 
+    /// `2^x` for any `x`, given `2^f` for `f` in `0..1`, if the set has instructions for that.
+    #[inline(always)]
+    fn power_of_two(
+        self,
+        _x: Self::F32,
+        _of_fraction: impl Fn(Self::F32) -> Self::F32,
+    ) -> Option<Self::F32> {
+        None
+    }
+
     /// Exchanges each even lane with the next.
     #[inline(always)]
     fn swap_neighbours(self, values: Self::F32) -> Self::F32 {

@@ -159,6 +159,15 @@ impl Isa {
         }
     }
 
+    /// Whether it multiplies two 512-bit vectors at once, as most cores with those do.
+    pub fn has_two_wide_multipliers(self) -> bool {
+        match self.family() {
+            #[cfg(target_arch = "x86_64")]
+            Family::Avx512(simd) => !simd.is_zen_4(),
+            _ => false,
+        }
+    }
+
     /// The set for work that is only this many lanes wide, where wider vectors would idle.
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
     pub fn for_width(self, lanes: usize) -> Self {

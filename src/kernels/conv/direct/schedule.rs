@@ -12,8 +12,12 @@ pub(super) const CACHED_WEIGHT_BYTES: usize = 160 << 10;
 /// The inputs and sums of a region that is meant for L1, and the inputs of one that is meant for L2.
 const SMALL_REGION_BYTES: usize = 24 << 10;
 const LARGE_REGION_BYTES: usize = 256 << 10;
+/// Sums that are rescaled in registers are never read again, so they need not fit L1.
+const RESCALED_REGION_BYTES: usize = 96 << 10;
 /// A region has at least this many pixels, to spread the cost of fetching each weight.
 const LEAST_REGION_PIXELS: usize = 48;
+/// A region also has a pixel for each so many bytes of weights.
+const FETCHED_BYTES_PER_PIXEL: usize = 2 << 10;
 /// A task has at least this many output channels, unless that would leave a thread without one.
 const LEAST_PART_CHANNELS: usize = 64;
 /// Threads share out the pixels rather than the channels if each gets this many, and if there are
@@ -104,8 +108,11 @@ fn cut(
         * window.x.stride.min(shape.width)
         * window.y.stride.min(shape.height);
     let has_cached_weights = weight_bytes <= CACHED_WEIGHT_BYTES;
+    // Even weights that will stay in the cache arrive during the first region, which must last as long.
+    let fetching_pixels = weight_bytes / FETCHED_BYTES_PER_PIXEL;
     let region_pixels = if has_cached_weights {
-        SMALL_REGION_BYTES / (input_bytes + result_bytes * shape.outputs)
+        let bytes = if filter.can_rescale() { RESCALED_REGION_BYTES } else { SMALL_REGION_BYTES };
+        fetching_pixels.max(bytes / (input_bytes + result_bytes * shape.outputs))
     } else {
         let copied_bytes = if filter.balance.is_some() { 4 * shape.per_output() } else { 0 };
         LARGE_REGION_BYTES / input_bytes.max(copied_bytes).max(shape.outputs)
@@ -132,7 +139,11 @@ fn cut(
         let parts = (parts / threads).max(1) * threads;
         return (at_most((pixels * parts).div_ceil(tasks).max(2 * LEAST_REGION_PIXELS)), parts);
     }
-    let least = if has_cached_weights { LEAST_REGION_PIXELS / 2 } else { 2 * LEAST_REGION_PIXELS };
+    let least = if has_cached_weights {
+        fetching_pixels.max(LEAST_REGION_PIXELS / 2)
+    } else {
+        2 * LEAST_REGION_PIXELS
+    };
     let finer = at_most(pixels.div_ceil(tasks).max(least.min(pixels.div_ceil(threads))));
     (finer.shared_by(threads), 1)
 }

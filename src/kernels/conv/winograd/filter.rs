@@ -52,11 +52,14 @@ impl WinogradFilter {
         if !is_plain || groups > 1 || outputs.min(depth) < MAX_LANES || has_faster_direct {
             return None;
         }
+        // The cycles of a product are those of narrower multipliers. Wide ones outrun memory further.
+        let bytes_per_cycle =
+            STREAMED_BYTES_PER_CYCLE / if isa.has_two_wide_multipliers() { 2 } else { 1 };
         // A product takes as long as its arithmetic or as fetching its weights, and a bit of both.
         let product_cycles = |format: Format, rows: usize, matrices: usize| {
             let weights = matrices * depth * outputs.next_multiple_of(isa.lanes());
             let arithmetic = matmul::cycles(isa, format, weights.saturating_mul(rows));
-            let fetching = weights * format.activation_bytes() / STREAMED_BYTES_PER_CYCLE;
+            let fetching = weights * format.activation_bytes() / bytes_per_cycle;
             arithmetic.max(fetching).saturating_add(arithmetic.min(fetching) / 2)
         };
         let cycles = |side: usize| {

@@ -5,7 +5,6 @@
 //! rounding where a line is judged sparser or denser than the whole input would be.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use smallvec::{SmallVec, smallvec};
 
 use super::Finish;
 use super::depthwise::Depthwise;
@@ -22,8 +21,9 @@ const LEAST_WIDTH: usize = 24;
 const LEAST_TENSOR_BYTES: usize = 256 << 10;
 const MOST_WEIGHT_BYTES: usize = 160 << 10;
 
-/// A task has about this many input lines for each one that it computes again after its neighbour.
-const LINES_PER_SHARED_LINE: usize = 7;
+/// A thread keeps its lines from one task to the next, so tasks can be small. One whose core is
+/// busy then holds the others up only briefly.
+const MOST_TASKS_PER_THREAD: usize = 16;
 
 /// Whether a depthwise window is worth running as a block with a dense layer of this many weights.
 pub(crate) fn pays_as_block(window: &Window, channels: usize, weights: usize) -> bool {
@@ -55,11 +55,12 @@ impl DepthwiseBlock<'_> {
         let dense = [self.before, self.after].into_iter().flatten();
         let cycles =
             dense.map(|(layer, _)| layer.cycles()).fold(depthwise.cycles(), usize::saturating_add);
-        let thread_count = threads.worth_using(cycles);
-        let shared_lines = if self.before.is_some() { y.taps.saturating_sub(y.stride) } else { 0 };
-        let most_tasks = lines * y.stride / (LINES_PER_SHARED_LINE * shared_lines).max(1);
-        let tasks =
-            (threads.task_count(cycles).min(most_tasks) / thread_count).max(1) * thread_count;
+        // Tasks take whole pairs of lines.
+        let pairs = lines.div_ceil(2);
+        let tasks = match threads.worth_using(cycles) {
+            1 => 1,
+            thread_count => pairs.min(thread_count * MOST_TASKS_PER_THREAD),
+        };
 
         // An odd number of cache lines keeps the ring's lines in different sets.
         let slot_len = ((x.input * depthwise.channels()).div_ceil(16) | 1) * 16;
@@ -72,14 +73,20 @@ impl DepthwiseBlock<'_> {
             None => 0,
         };
         let spare_bytes = spare_for(self.before, x.input).max(spare_for(self.after, x.output));
-        let scratch_bytes = spare_bytes + 4 * (ring_len + 2 * middle_len);
+        let held_bytes = (slots * size_of::<usize>()).next_multiple_of(64);
+        let scratch_bytes = held_bytes + spare_bytes + 4 * (ring_len + 2 * middle_len);
         let output = SharedOutput::new(output);
-        threads.for_each(tasks, cycles, scratch_bytes, &|task, scratch| {
+        threads.for_each_resuming(tasks, cycles, scratch_bytes, |task, scratch, is_resuming| {
+            let (held, scratch) = scratch.split_at_mut(held_bytes);
             let (spare, scratch) = scratch.split_at_mut(spare_bytes);
             let (ring, middle) = cast_slice_mut::<u8, f32>(scratch).split_at_mut(ring_len);
-            let mut ring = Ring { lines: ring, slot_len, held: smallvec![None; slots] };
-            let own = share(lines, tasks, task);
-            let mut own = line_order(batch, y).skip(own.start).take(own.len()).peekable();
+            let mut ring = Ring { lines: ring, slot_len, held: &mut cast_slice_mut(held)[..slots] };
+            if !is_resuming {
+                ring.held.fill(Ring::NO_LINE);
+            }
+            let own = share(pairs, tasks, task);
+            let places = 2 * own.start..lines.min(2 * own.end);
+            let mut own = places.map(|place| line_in_order(place, y)).peekable();
             // SAFETY: each line belongs to one task, which runs once and takes it once.
             let take =
                 |line: usize| unsafe { output.slice(line * line_len..(line + 1) * line_len) };
@@ -150,7 +157,7 @@ impl DepthwiseBlock<'_> {
             |at: usize| input.get(at * input_len..(at + 1) * input_len).unwrap_or_default();
         for (_, at) in depthwise.input_lines(line) {
             let slot = ring.slot(at, y);
-            if ring.held[slot].replace(at) == Some(at) {
+            if std::mem::replace(&mut ring.held[slot], at) == at {
                 continue;
             }
             let expanded =
@@ -173,22 +180,27 @@ struct Ring<'a> {
     lines: &'a mut [f32],
     slot_len: usize,
     /// The line in each slot, counted through the batch.
-    held: SmallVec<[Option<usize>; 8]>,
+    held: &'a mut [usize],
 }
 
 impl Ring<'_> {
+    const NO_LINE: usize = usize::MAX;
+
     fn slot(&self, line: usize, y: Axis) -> usize {
         line / y.dilation % self.held.len()
     }
 }
 
-/// The output lines, counted through the batch, in an order in which neighbours share input lines.
-fn line_order(batch: usize, y: Axis) -> impl Iterator<Item = usize> {
-    let phases = move |image: usize| {
-        let lines = image * y.output..(image + 1) * y.output;
-        lines.clone().take(y.dilation).flat_map(move |first| (first..lines.end).step_by(y.dilation))
+/// The output line at a place of an order in which neighbours share input lines. Both count through
+/// the batch. A dilated window takes every so many lines of an image, then those one further down.
+fn line_in_order(place: usize, y: Axis) -> usize {
+    let (within, short_len) = (place % y.output, y.output / y.dilation);
+    let long_phases = y.output % y.dilation;
+    let (phase, index) = match within.checked_sub(long_phases * (short_len + 1)) {
+        None => (within / (short_len + 1), within % (short_len + 1)),
+        Some(rest) => (long_phases + rest / short_len, rest % short_len),
     };
-    (0..batch).flat_map(phases)
+    place - within + phase + index * y.dilation
 }
 
 fn pointwise_line(
@@ -201,4 +213,20 @@ fn pointwise_line(
 ) {
     layer.multiply_pixels(input, results, upcoming, spare);
     finish(line * results.len(), &[], cast_slice_mut(results));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_order_has_each_line_once_and_steps_by_the_dilation() {
+        for (output, dilation) in (1..12).flat_map(|lines| (1..14).map(move |step| (lines, step))) {
+            let y = Axis { dilation, ..Axis::pointwise(output) };
+            let order: Vec<_> = (0..2 * output).map(|place| line_in_order(place, y)).collect();
+            let mut expected: Vec<_> = (0..2 * output).collect();
+            expected.sort_by_key(|line| (line / output, line % output % dilation));
+            assert_eq!(order, expected);
+        }
+    }
 }

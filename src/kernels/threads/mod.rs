@@ -3,6 +3,7 @@
 mod pool;
 
 use std::marker::PhantomData;
+use std::mem::replace;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -45,8 +46,8 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub fn new(threads: usize) -> Self {
         let scratch = (0..threads).map(|_| CacheLine::default()).collect();
-        let threads =
-            Threads { pool: Pool::new(threads), scratch, scratch_len: 0, sharing: Sharing::Most };
+        let (pool, sharing) = (Pool::new(threads), Sharing::Most);
+        let threads = Threads { pool, scratch, scratch_len: 0, loops: 0, sharing };
         Self { threads, shared: AlignedBytes::default(), loans: Vec::new() }
     }
 
@@ -73,9 +74,18 @@ impl Workspace {
 /// Runs loops in parallel. No result may depend on which thread ran a task, or on how many there are.
 pub(crate) struct Threads {
     pool: Pool,
-    scratch: Vec<CacheLine<Mutex<AlignedBytes>>>,
+    scratch: Vec<CacheLine<Mutex<Scratch>>>,
     scratch_len: usize,
+    /// How many loops have run in parallel.
+    loops: u64,
     sharing: Sharing,
+}
+
+/// One thread's memory, and the number of the last parallel loop that used it.
+#[derive(Default)]
+struct Scratch {
+    bytes: AlignedBytes,
+    last_loop: u64,
 }
 
 impl Threads {
@@ -117,15 +127,32 @@ impl Threads {
         scratch_bytes: usize,
         task: &(dyn Fn(usize, &mut [u8]) + Sync),
     ) -> Result<()> {
+        self.for_each_resuming(count, cycles, scratch_bytes, |index, scratch, _| {
+            task(index, scratch);
+        })
+    }
+
+    /// Like [`for_each`](Self::for_each), but a task is also told whether its scratch memory is as
+    /// an earlier task of this loop left it.
+    pub fn for_each_resuming(
+        &mut self,
+        count: usize,
+        cycles: usize,
+        scratch_bytes: usize,
+        task: impl Fn(usize, &mut [u8], bool) + Sync,
+    ) -> Result<()> {
         let is_serial = count <= 1 || self.worth_using(cycles) == 1;
         let scratch = self.scratch(scratch_bytes)?;
         if is_serial {
-            (0..count).for_each(|index| task(index, scratch));
+            (0..count).for_each(|index| task(index, scratch, index > 0));
             return Ok(());
         }
-        let scratch = &self.scratch[..];
+        self.loops += 1;
+        let (scratch, this_loop) = (&self.scratch[..], self.loops);
         self.pool.run(count, &move |thread, index| {
-            task(index, &mut scratch[thread].lock().unwrap_or_else(PoisonError::into_inner));
+            let mut scratch = scratch[thread].lock().unwrap_or_else(PoisonError::into_inner);
+            let is_resuming = replace(&mut scratch.last_loop, this_loop) == this_loop;
+            task(index, &mut scratch.bytes, is_resuming);
         });
         Ok(())
     }
@@ -159,11 +186,11 @@ impl Threads {
         // The sanitizer must see where the memory that was asked for ends.
         if bytes > self.scratch_len || sanitizer::IS_ON {
             for scratch in &mut self.scratch {
-                scratch.get_mut().unwrap_or_else(PoisonError::into_inner).set_len(bytes)?;
+                scratch.get_mut().unwrap_or_else(PoisonError::into_inner).bytes.set_len(bytes)?;
             }
             self.scratch_len = bytes;
         }
-        Ok(self.scratch[0].get_mut().unwrap_or_else(PoisonError::into_inner))
+        Ok(&mut self.scratch[0].get_mut().unwrap_or_else(PoisonError::into_inner).bytes)
     }
 }
 
@@ -231,6 +258,20 @@ mod tests {
             let mut workspace = Workspace::new(threads);
             for len in 0..300 {
                 assert_eq!(count_visits(&mut workspace, len), (1..=len).collect::<Vec<_>>());
+            }
+        }
+    }
+
+    #[test]
+    fn a_task_resumes_only_from_memory_that_this_loop_has_left() {
+        for thread_count in [1, 3] {
+            let threads = &mut Workspace::new(thread_count).threads;
+            for mark in 1..50 {
+                let task = |_, scratch: &mut [u8], is_resuming| {
+                    assert_eq!(replace(&mut scratch[0], mark) == mark, is_resuming);
+                };
+                threads.scratch(1).unwrap()[0] = 0;
+                threads.for_each_resuming(20, usize::MAX, 1, task).unwrap();
             }
         }
     }

@@ -18,9 +18,14 @@ const WINDOW_RUNS: usize = 10;
 const WINDOW_TIME: Duration = Duration::from_millis(1);
 const SAMPLES: usize = 7;
 
-/// The runs before the next trial, for each run that this one spent on challengers.
-const REST_AFTER_CLOSE_RESULT: usize = 64;
-const REST_AFTER_CLEAR_RESULT: usize = 1024;
+/// The rest after a trial lasts this many times as long as its slower ways lost.
+const REST_PER_LOST_TIME: u128 = 256;
+
+/// It also has at least this many runs for each of the trial's.
+const LEAST_REST_PER_RUN: usize = 3;
+
+/// The runs before another trial, once the work has outgrown one.
+const REST_AFTER_GROWTH: usize = 1024;
 
 #[derive(Clone, Copy)]
 enum Stage {
@@ -45,9 +50,8 @@ pub(super) struct SharingTrials {
     holder: usize,
     stage: Stage,
     window: Window,
-    /// These two describe the turns of this trial so far.
-    times: [Duration; WAYS.len()],
-    challenger_runs: usize,
+    /// For each turn of this trial so far, the time of a run and how many there were.
+    turns: [(Duration, usize); WAYS.len()],
 }
 
 /// The runs of one stage.
@@ -70,7 +74,7 @@ impl SharingTrials {
     pub fn record(&mut self, run: Duration) {
         if self.sharing() != Sharing::Most && run > 4 * LONGEST_RUN {
             // The work has grown, as that of a loop can.
-            return self.enter(0, Stage::Resting { runs: REST_AFTER_CLEAR_RESULT });
+            return self.enter(0, Stage::Resting { runs: REST_AFTER_GROWTH });
         }
         self.window.add(run);
         match self.stage {
@@ -88,18 +92,26 @@ impl SharingTrials {
         if turn == 0 && self.sharing() == Sharing::Most && time > LONGEST_RUN {
             return self.enter(self.holder, Stage::default());
         }
-        self.times[turn] = time;
-        self.challenger_runs = if turn == 0 { 0 } else { self.challenger_runs + self.window.runs };
+        self.turns[turn] = (time, self.window.runs);
         if turn + 1 < WAYS.len() {
             return self.enter(self.holder, Stage::Trial { turn: turn + 1 });
         }
-        let [holder, challengers @ ..] = self.times;
-        // A change of holder may be noise, so it is soon put to the test again.
-        let is_clear = challengers.iter().all(|&time| time > holder + holder / 4);
-        let rest = if is_clear { REST_AFTER_CLEAR_RESULT } else { REST_AFTER_CLOSE_RESULT };
-        let best = (0..WAYS.len()).min_by_key(|&turn| self.times[turn]).unwrap_or(0);
-        let runs = self.challenger_runs.saturating_mul(rest);
-        self.enter((self.holder + best) % WAYS.len(), Stage::Resting { runs });
+        let best = (0..WAYS.len()).min_by_key(|&turn| self.turns[turn].0).unwrap_or(0);
+        let winner = (self.holder + best) % WAYS.len();
+        let least = LEAST_REST_PER_RUN * self.turns.iter().map(|turn| turn.1).sum::<usize>();
+        // Sharing less may have won only because another core was busy just then.
+        let is_suspect = winner > self.holder;
+        let runs = if is_suspect { least } else { least.max(self.repaying_runs(best)) };
+        self.enter(winner, Stage::Resting { runs });
+    }
+
+    /// The runs in the way of the `best` turn beside which the cost of the others vanishes.
+    fn repaying_runs(&self, best: usize) -> usize {
+        let best_time = self.turns[best].0;
+        let lost =
+            self.turns.iter().map(|&(time, runs)| (time - best_time).as_nanos() * runs as u128);
+        let runs = lost.sum::<u128>() * REST_PER_LOST_TIME / best_time.as_nanos().max(1);
+        runs.try_into().unwrap_or(usize::MAX)
     }
 
     fn enter(&mut self, holder: usize, stage: Stage) {
@@ -138,24 +150,30 @@ mod tests {
     }
 
     #[test]
-    fn nearly_all_runs_take_the_fastest_way() {
-        for (times, fastest, expected) in [
-            ([110, 110, 100], 2, 19_600..20_000),
-            ([300, 300, 100], 2, 19_900..20_000),
-            ([120, 100, 110], 1, 19_600..20_000),
-            ([100, 105, 110], 0, 19_600..20_000),
-            ([10, 20, 20], 0, 19_900..20_000),
-        ] {
+    fn trials_add_under_one_percent_to_the_fastest_way() {
+        let close = [[110, 110, 100], [120, 100, 110], [100, 105, 110], [101, 100, 160]];
+        for times in close.into_iter().chain([[300, 300, 100], [10, 20, 20]]) {
             let counts = play(&mut SharingTrials::default(), 20_000, times);
-            assert!(expected.contains(&counts[fastest]), "{counts:?} runs for {times:?}");
+            let total: u64 = times.iter().zip(counts).map(|(time, runs)| time * runs as u64).sum();
+            let fastest = times.into_iter().min().unwrap();
+            assert!(total < fastest * 20_200, "{counts:?} runs for {times:?}");
         }
     }
 
     #[test]
     fn the_choice_follows_a_change_in_the_machine() {
         let trials = &mut SharingTrials::default();
-        play(trials, 100, [110, 110, 100]);
-        play(trials, 1400, [60, 80, 100]);
+        play(trials, 200, [110, 110, 100]);
+        play(trials, 600, [60, 80, 100]);
+        assert_eq!(play(trials, 100, [60, 80, 100]), [100, 0, 0]);
+    }
+
+    #[test]
+    fn a_core_that_is_busy_during_one_trial_is_soon_used_again() {
+        let trials = &mut SharingTrials::default();
+        play(trials, 30, [500, 500, 100]);
+        assert_eq!(play(trials, 50, [60, 80, 100]), [0, 0, 50]);
+        play(trials, 100, [60, 80, 100]);
         assert_eq!(play(trials, 100, [60, 80, 100]), [100, 0, 0]);
     }
 
@@ -163,7 +181,7 @@ mod tests {
     fn long_runs_keep_their_threads() {
         assert_eq!(play(&mut SharingTrials::default(), 1000, [1000, 900, 900]), [1000, 0, 0]);
         let trials = &mut SharingTrials::default();
-        play(trials, 100, [110, 110, 100]);
+        play(trials, 50, [110, 110, 100]);
         assert_eq!(play(trials, 1000, [5000, 9000, 9000]), [999, 0, 1]);
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! Those layers have the largest tensors. A group's stay in the caches, where a whole batch's would
 //! not. Later layers take the batch together, and so fetch their larger weights only once.
+//!
+//! A tensor with a batch of one, such as the style for all images, is *shared*. Each group reads
+//! all of it, and computes it again if it is not an input.
 
 mod cut;
 
@@ -30,7 +33,7 @@ const COSTS: Costs =
 
 /// These treat images alike and apart, given that their operands' shapes follow the batch.
 /// So do the elementwise nodes of an epilogue.
-const SEPARABLE: [&str; 27] = [
+const SEPARABLE: [&str; 29] = [
     "ADD",
     "AVERAGE_POOL_2D",
     "CONCATENATION",
@@ -42,11 +45,13 @@ const SEPARABLE: [&str; 27] = [
     "DIV",
     "GATED_CONV_2D",
     "HARD_SWISH",
+    "INSTANCE_NORM",
     "JOINED_CHANNELS",
     "LEAKY_RELU",
     "LOGISTIC",
     "MAX_POOL_2D",
     "MEAN",
+    "MIRROR_PAD",
     "MUL",
     "PAD",
     "PRELU",
@@ -81,7 +86,8 @@ impl Opening {
     ) -> Option<Self> {
         program.kernels.isa()?;
         let graph = &program.graph;
-        let first = varying(graph, graph.operators().first()?).next()?;
+        let mut operands = graph.operators().iter().flat_map(|node| varying(graph, node));
+        let first = operands.find(|&id| !is_shared(&whole.shapes[id]))?;
         let images = *whole.shapes[first].first().filter(|&&images| images > 1)?;
         let is_separable = |node: &&Node| is_separable(graph, node, whole, images);
         let separable = graph.operators().iter().take_while(is_separable).count();
@@ -94,8 +100,10 @@ impl Opening {
         let is_needed_later = |&id: &TensorId| last_need(graph, id) >= nodes;
         let results: Vec<_> = made.iter().copied().filter(is_needed_later).collect();
 
-        let group_shape =
-            |id: TensorId| -> Shape { [&[images / groups], &whole.shapes[id][1..]].concat() };
+        let group_shape = |id: TensorId| -> Shape {
+            let batch = if is_shared(&whole.shapes[id]) { 1 } else { images / groups };
+            [&[batch], &whole.shapes[id][1..]].concat()
+        };
         let mut planner = Planner::new(program, callees);
         for (position, &input) in inputs.iter().enumerate() {
             planner.place_lent(input, group_shape(input), position);
@@ -115,11 +123,15 @@ impl Opening {
     ) -> Result<()> {
         let Plan { memory, tasks, .. } = &mut self.plan;
         for group in 0..self.groups {
-            let part = |&input: &TensorId| {
-                let len = whole.buffers[input].len() / self.groups;
-                &whole.buffers[input][group * len..][..len]
+            let part = |shape: &[usize], len: usize| match len / self.groups {
+                _ if is_shared(shape) => 0..len,
+                len => group * len..(group + 1) * len,
             };
-            let lent: SmallVec<[_; 8]> = self.inputs.iter().map(part).collect();
+            let lend = |&input: &TensorId| {
+                let bytes = &whole.buffers[input];
+                &bytes[part(&whole.shapes[input], bytes.len())]
+            };
+            let lent: SmallVec<[_; 8]> = self.inputs.iter().map(lend).collect();
             run_tasks(program, tasks, memory, &lent, session)?;
             for &result in &self.results {
                 let (Place::Arena(own), Place::Arena(batch)) =
@@ -127,12 +139,16 @@ impl Opening {
                 else {
                     return Err(invalid!("{} has no place.", program.graph.tensors()[result]));
                 };
-                let slot = &mut whole.arena[batch.clone()][group * own.len()..][..own.len()];
-                slot.copy_from_slice(&memory.arena[own.clone()]);
+                let part = part(&whole.shapes[result], batch.len());
+                whole.arena[batch.clone()][part].copy_from_slice(&memory.arena[own.clone()]);
             }
         }
         Ok(())
     }
+}
+
+fn is_shared(shape: &[usize]) -> bool {
+    shape.first() == Some(&1)
 }
 
 /// Returns nothing unless every step is ready to fill its outputs, and the results are in the arena.
@@ -188,13 +204,16 @@ fn last_need(graph: &Graph, tensor: TensorId) -> usize {
 fn is_separable(graph: &Graph, node: &Node, whole: &Memory, images: usize) -> bool {
     let holds_images = |id: TensorId| {
         let info = &graph.tensors()[id];
-        matches!(whole.shapes[id][..], [batch, _, _, _] if batch == images)
+        matches!(whole.shapes[id][..], [batch, _, _, _] if batch == images || batch == 1)
             && whole.foresight[id] == Foresight::Shape
             && matches!(info.element_type, Float32 | Int8 | UInt8 | Int16)
             && !info.is_variable
             && info.quantization.parameters().len() <= 1
     };
+    let merges_images = node.outputs.iter().any(|&id| is_shared(&whole.shapes[id]))
+        && !varying(graph, node).all(|id| is_shared(&whole.shapes[id]));
     node.supplied.is_none()
+        && !merges_images
         && SEPARABLE.contains(&node.op_type())
         && varying(graph, node).all(holds_images)
 }

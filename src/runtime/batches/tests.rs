@@ -59,6 +59,18 @@ fn small_images_of_several_inputs_go_in_groups() {
 }
 
 #[test]
+fn every_group_reads_all_of_a_tensor_without_a_batch() {
+    let (rng, style_shape) = (&mut Rng::with_seed(6), [1, 1, 1, 3]);
+    let mut graph = TestGraph::default();
+    let [style, images] = [style_shape, BATCH].map(|shape| graph.add(random_floats(rng, &shape)));
+    let gains = graph.op("TANH", &[style], &[], result(Float32).shaped(&style_shape));
+    let scaled = op(&mut graph, "MUL", &[images, gains]);
+    let shifted = op(&mut graph, "ADD", &[style, scaled]);
+    let squared = op(&mut graph, "MUL", &[shifted, shifted]);
+    assert_eq!(opening_steps(graph, &[squared, gains]), 4);
+}
+
+#[test]
 fn dynamic_ranges_belong_to_single_images() {
     let rng = &mut Rng::with_seed(4);
     for (name, shape, axis) in
@@ -103,7 +115,8 @@ fn means_and_broadcasts_never_mix_up_images() {
             let other = random_floats(rng, shape);
             let other = graph.add(if is_constant { other.constant() } else { other });
             let sum = op(&mut graph, "ADD", &[values[3], other]);
-            let is_apart = (shape.len() == 4 && shape[0] == 3) != is_constant;
+            let is_apart =
+                if is_constant { shape.len() < 4 || shape[0] == 1 } else { shape.len() == 4 };
             let (fused, apart) = ([sum], [sum, values[3]]);
             let steps = [opening_steps(graph.clone(), &fused), opening_steps(graph, &apart)];
             assert_eq!(steps[1] == 4, is_apart, "{shape:?}, constant: {is_constant}");

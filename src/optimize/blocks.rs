@@ -1,8 +1,7 @@
 //! A float depthwise convolution on large images joins the dense ones before and after it.
 
 use super::rewrite::{Candidates, Fusion};
-use crate::graph::{Graph, Node, NodeId, NodeKind};
-use crate::ops;
+use crate::graph::{Graph, Node, NodeId};
 use crate::ops::layers::pays_to_join;
 use crate::tensor::ElementType;
 
@@ -32,11 +31,7 @@ pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
         inputs.push(nodes[member].input(0).filter(|_| position == 0));
         inputs.extend(&nodes[member].inputs[1..]);
     }
-    let def = ops::find(NodeKind::Internal, "DEPTHWISE_BLOCK")?.def();
-    let outputs = nodes[*members.last()?].outputs.clone();
-    let node =
-        Node { origin: depthwise.origin, ..Node::new(NodeKind::Internal, def, inputs, outputs) };
-    Some(Fusion { members, node })
+    Fusion::internal(graph, "DEPTHWISE_BLOCK", inputs, (members, root))
 }
 
 pub(super) fn is_float_layer(graph: &Graph, node: &Node, op_type: &str) -> bool {

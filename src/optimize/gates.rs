@@ -3,8 +3,7 @@
 use super::blocks::is_float_layer;
 use super::pattern::{Term, either_way};
 use super::rewrite::{Candidates, Fusion};
-use crate::graph::{Node, NodeId, NodeKind};
-use crate::ops;
+use crate::graph::NodeId;
 use crate::ops::layers::pays_to_gate;
 
 pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
@@ -20,8 +19,5 @@ pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
             .then_some([Some(images.id), Some(gates.id)])
     })?;
     let inputs = [&operands[..], &layer.inputs[1..]].concat();
-    let def = ops::find(NodeKind::Internal, "GATED_CONV_2D")?.def();
-    let node = Node::new(NodeKind::Internal, def, inputs, layer.outputs.clone());
-    let members = vec![product.producer()?.0, root];
-    Some(Fusion { members, node: Node { origin: layer.origin, ..node } })
+    Fusion::internal(graph, "GATED_CONV_2D", inputs, (vec![product.producer()?.0, root], root))
 }

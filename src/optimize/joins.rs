@@ -2,8 +2,8 @@
 
 use super::blocks::is_float_layer;
 use super::rewrite::{Candidates, Fusion};
-use crate::graph::{Node, NodeId, NodeKind, TensorId};
-use crate::ops::{self, FusedActivation};
+use crate::graph::{NodeId, TensorId};
+use crate::ops::FusedActivation;
 
 /// Narrower parts are copied sooner than they are finished pixel by pixel.
 const LEAST_CHANNELS: usize = 16;
@@ -44,10 +44,5 @@ pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     members.first()?;
     members.sort_unstable();
     members.push(root);
-    let def = ops::find(NodeKind::Internal, "JOINED_CHANNELS")?.def();
-    let node = Node {
-        origin: join.origin,
-        ..Node::new(NodeKind::Internal, def, inputs, join.outputs.clone())
-    };
-    Some(Fusion { members, node })
+    Fusion::internal(graph, "JOINED_CHANNELS", inputs, (members, root))
 }

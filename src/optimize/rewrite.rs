@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::Result;
-use crate::graph::{Graph, GraphParts, Node, NodeId, TensorId};
+use crate::graph::{Graph, GraphParts, Node, NodeId, NodeKind, TensorId};
+use crate::{Result, ops};
 
 /// Builds a graph in which each operator is replaced by what `edit` returns for it.
 /// An operator that a control edge touches must stay, or the edge goes with it.
@@ -27,6 +27,21 @@ pub(super) struct Fusion {
     /// In execution order. The new node takes the place of the last, and has its outputs.
     pub members: Vec<NodeId>,
     pub node: Node,
+}
+
+impl Fusion {
+    /// An internal operator in place of the `members`, with the origin of the `main` one.
+    pub fn internal(
+        graph: &Graph,
+        op_type: &str,
+        inputs: Vec<Option<TensorId>>,
+        (members, main): (Vec<NodeId>, NodeId),
+    ) -> Option<Self> {
+        let (def, nodes) = (ops::find(NodeKind::Internal, op_type)?.def(), graph.nodes());
+        let node =
+            Node::new(NodeKind::Internal, def, inputs, nodes[*members.last()?].outputs.clone());
+        Some(Self { members, node: Node { origin: nodes[main].origin, ..node } })
+    }
 }
 
 /// Looks for a fusion around an operator.

@@ -226,17 +226,7 @@ impl Job<'_> {
     }
 
     fn rows<'s>(&'s self, region: &Region, bytes: &'s [u8], at: &'s Addressing) -> Rows<'s> {
-        let Window { y, x, .. } = self.input.window;
-        Rows {
-            bytes,
-            count: region.lines.len() * region.columns.len(),
-            per_line: region.columns.len(),
-            row_step: x.stride * self.filter.staged_pixel_bytes(),
-            line_step: y.stride * at.line_bytes,
-            segments: &at.segments,
-            segment_words: at.segment_words,
-            upcoming: self.upcoming(region),
-        }
+        at.rows(bytes, (region.lines.len(), region.columns.len()), self.upcoming(region))
     }
 
     /// After the first region small weights are in cache, and the next region is what to fetch.

@@ -71,16 +71,8 @@ impl Direct {
         padded.stage(image, lines, reach(x, 0..x.output), Format::Floats, scratch, line_bytes);
         let at =
             self.line_addressing.get_or_init(|| Addressing::new(&self.filter, window, line_bytes));
-        let rows = Rows {
-            bytes: scratch,
-            count: x.output,
-            per_line: x.output,
-            row_step: x.stride * self.filter.staged_pixel_bytes(),
-            line_step: 0,
-            segments: &at.segments,
-            segment_words: at.segment_words,
-            upcoming: Upcoming { inputs: upcoming, has_more_output: false },
-        };
+        let upcoming = Upcoming { inputs: upcoming, has_more_output: false };
+        let rows = at.rows(scratch, (1, x.output), upcoming);
         let block = Block::new(cast_slice_mut(output), x.output, shape.outputs, shape.outputs);
         multiply(&rows, matrices.matrix(0), 0, Ends { start, bounds: self.bounds }, block);
     }

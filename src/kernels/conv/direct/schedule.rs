@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{DirectFilter, small};
 use crate::kernels::conv::partition::Partition;
-use crate::kernels::matmul::{self, Excess};
+use crate::kernels::matmul::{self, Excess, Rows, Upcoming};
 use crate::kernels::{Axis, Format, Window};
 
 /// Weights up to this size stay in the L2 cache, so regions can be small enough for L1.
@@ -45,8 +45,11 @@ pub(super) struct Schedule {
 /// Where a window's segments are, for lines that start `line_bytes` apart.
 pub(super) struct Addressing {
     pub line_bytes: usize,
+    /// From one output's window to that of the next in its line, and in its column.
+    row_step: usize,
+    line_step: usize,
     pub segments: Vec<usize>,
-    pub segment_words: usize,
+    segment_words: usize,
 }
 
 impl Schedule {
@@ -161,7 +164,20 @@ impl Addressing {
         if segments.iter().enumerate().all(|(index, &start)| start == index * segment_bytes) {
             segments.truncate(1);
         }
-        Self { line_bytes, segment_words: depth / segments.len(), segments }
+        let (row_step, line_step) = (x.stride * pixel_bytes, y.stride * line_bytes);
+        Self { line_bytes, row_step, line_step, segment_words: depth / segments.len(), segments }
+    }
+
+    /// The windows of `lines` by `columns` outputs, of which the first starts the `bytes`.
+    pub fn rows<'a>(
+        &'a self,
+        bytes: &'a [u8],
+        (lines, columns): (usize, usize),
+        upcoming: Upcoming<'a>,
+    ) -> Rows<'a> {
+        let Self { row_step, line_step, ref segments, segment_words, .. } = *self;
+        let (count, per_line) = (lines * columns, columns);
+        Rows { bytes, count, per_line, row_step, line_step, segments, segment_words, upcoming }
     }
 }
 

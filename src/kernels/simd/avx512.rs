@@ -10,7 +10,8 @@ use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
 use super::{
-    Avx2, Floats, Ints, LIMITED_BYTES, Narrowing, QuadProducts, Simd, Traits, binary_intrinsics,
+    Avx2, Floats, Ints, LANE_INDICES, LIMITED_BYTES, Narrowing, QuadProducts, Simd, Traits,
+    binary_intrinsics,
 };
 
 /// With `VNNI`, the CPU also has AVX-512 VNNI.
@@ -102,6 +103,21 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     #[inline(always)]
     unsafe fn read_splat<const AHEAD: usize>(self, from: *const u8, bytes: usize) -> F32x16<VNNI> {
         F32x16(unsafe { broadcast_word::<AHEAD>(from, bytes) })
+    }
+
+    #[inline(always)]
+    unsafe fn read_pair_splat(self, from: *const u8, bytes: usize) -> F32x16<VNNI> {
+        F32x16(unsafe { broadcast_pair(from, bytes) })
+    }
+
+    #[inline(always)]
+    fn add_neighbours(self, low: F32x16<VNNI>, high: F32x16<VNNI>) -> F32x16<VNNI> {
+        let even = self.load_ints(&LANE_INDICES).shl(1);
+        let odd = even.add(self.splat_int(1));
+        unsafe {
+            let first = _mm512_permutex2var_ps(low.0, even.0, high.0);
+            F32x16(_mm512_add_ps(first, _mm512_permutex2var_ps(low.0, odd.0, high.0)))
+        }
     }
 
     /// The fraction of an infinity is zero, and scaling saturates, so nothing needs clamping.
@@ -295,6 +311,21 @@ unsafe fn broadcast_word<const AHEAD: usize>(from: *const u8, bytes: usize) -> _
         asm!(
             "vpbroadcastd {}, dword ptr [{} + {} + 4 * {}]",
             out(zmm_reg) values, in(reg) from, in(reg) bytes, const AHEAD,
+            options(readonly, nostack, preserves_flags),
+        );
+    }
+    values
+}
+
+/// Like [`broadcast_word`], for two words.
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn broadcast_pair(from: *const u8, bytes: usize) -> __m512 {
+    let values;
+    unsafe {
+        asm!(
+            "vpbroadcastq {}, qword ptr [{} + {}]",
+            out(zmm_reg) values, in(reg) from, in(reg) bytes,
             options(readonly, nostack, preserves_flags),
         );
     }

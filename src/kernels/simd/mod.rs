@@ -117,6 +117,14 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         self.splat(unsafe { from.add(bytes).cast::<f32>().add(AHEAD).read_unaligned() })
     }
 
+    /// Reads the two elements at `from + bytes` into each pair of lanes.
+    #[inline(always)]
+    unsafe fn read_pair_splat(self, from: *const u8, bytes: usize) -> Self::F32 {
+        // SAFETY: the caller's promise.
+        let pair = unsafe { from.add(bytes).cast::<[f32; 2]>().read_unaligned() };
+        self.load([pair; MAX_LANES / 2].as_flattened())
+    }
+
     /// Reads `count < LANES` elements; the other lanes are zero.
     unsafe fn read_first(self, from: *const f32, count: usize) -> Self::F32;
 
@@ -205,6 +213,14 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         _of_fraction: impl Fn(Self::F32) -> Self::F32,
     ) -> Option<Self::F32> {
         None
+    }
+
+    /// The sum of each even lane and the next: first those of `low`, then those of `high`.
+    #[inline(always)]
+    fn add_neighbours(self, low: Self::F32, high: Self::F32) -> Self::F32 {
+        let vectors = [self.to_array(low), self.to_array(high)];
+        let lane = |index: usize| vectors[index / Self::LANES % 2][index % Self::LANES];
+        self.load(&std::array::from_fn::<_, MAX_LANES, _>(|sum| lane(2 * sum) + lane(2 * sum + 1)))
     }
 
     /// Exchanges each even lane with the next.

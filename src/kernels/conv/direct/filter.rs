@@ -8,7 +8,9 @@ use crate::kernels::conv::filter::float_start_values;
 use crate::kernels::conv::{
     Filter, FilterShape, InputKind, IntegerWeights, Weights, ZeroPoints, staging,
 };
-use crate::kernels::matmul::{self, Balance, Balanced, Layout, Method, PackedMatrices};
+use crate::kernels::matmul::{
+    self, Balance, Balanced, Block, Ends, HalfPanels, Layout, Method, PackedMatrices, Rows,
+};
 use crate::kernels::simd::QuadProducts;
 use crate::kernels::{Format, Isa, Window, with_simd};
 use crate::tensor::zeroed_vec;
@@ -28,6 +30,8 @@ pub(in crate::kernels::conv) struct DirectFilter {
     pub(super) start: Vec<i32>,
     /// Present if the matrix has been scaled for crossed products.
     pub(super) balance: Option<Balance>,
+    /// Present if they are to be multiplied instead of the matrix.
+    pub(super) half_panels: Option<HalfPanels>,
     /// Present if the format is small quads.
     pub(super) bases: Option<Bases>,
     /// The taps of a kernel row that are neighbours in memory, and so form one segment.
@@ -62,6 +66,10 @@ impl DirectFilter {
             }
         };
         let sizes = [shape.groups, shape.outputs / shape.groups, shape.per_output()];
+        let product = [window.output_pixels(), shape.outputs, shape.per_output()];
+        let half_panels = (shape.groups == 1 && HalfPanels::pay(isa, product))
+            .then(|| HalfPanels::pack(isa, values, shape.outputs, segment_taps * shape.depth))
+            .transpose()?;
         let isa = if sizes[1] <= isa.lanes() / 2 { isa.for_width(sizes[1]) } else { isa };
         let mut matrices = PackedMatrices::of_floats(isa, values, sizes)?;
         let suits_windows =
@@ -77,6 +85,7 @@ impl DirectFilter {
             matrices,
             start: float_start_values(bias, shape.outputs)?,
             balance,
+            half_panels,
             bases: None,
             segment_taps,
             correction: None,
@@ -119,6 +128,7 @@ impl DirectFilter {
             matrices,
             start,
             balance: None,
+            half_panels: None,
             bases,
             segment_taps,
             correction,
@@ -131,6 +141,14 @@ impl DirectFilter {
         let (balance, panels) = (self.balance.as_ref()?, self.matrices.matrix(0));
         let method = Method::for_input(&panels.layout, cast_slice(input), self.shape.depth);
         Some(Balanced { panels, balance, method })
+    }
+
+    /// Computes all outputs of a float filter of one group that is not balanced.
+    pub(super) fn multiply_floats(&self, rows: &Rows, ends: Ends<i32>, output: Block<i32>) {
+        match &self.half_panels {
+            Some(weights) => weights.multiply(rows, ends, output),
+            None => matmul::multiply(rows, self.matrices.only_matrix(), 0, ends, output),
+        }
     }
 
     /// The scratch memory that balanced weights need for this many output pixels.

@@ -106,12 +106,14 @@ impl Job<'_> {
         let (scaled, rest) = spare.split_at_mut(self.schedule.scaled_bytes);
         let (masks, start) =
             (&mut cast_slice_mut(rest)[..self.schedule.mask_count], &self.filter.start);
-        match self.balanced {
-            Some(weights) => {
-                let ends = Ends { start, bounds: self.bounds };
-                weights.multiply(rows, first_channel, ends, output, (scaled, masks));
-            }
-            None => self.multiply_groups(rows, Format::Floats, start, first_channel, output, masks),
+        let ends = Ends { start, bounds: self.bounds };
+        if let Some(weights) = self.balanced {
+            weights.multiply(rows, first_channel, ends, output, (scaled, masks));
+        } else if let Some(weights) = &self.filter.half_panels {
+            // So few channels are never cut into parts.
+            weights.multiply(rows, ends, output);
+        } else {
+            self.multiply_groups(rows, Format::Floats, start, first_channel, output, masks);
         }
     }
 

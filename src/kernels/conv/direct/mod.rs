@@ -167,7 +167,7 @@ impl Direct {
         let (staged, sums) = cast_slice_mut::<u8, i32>(scratch).split_at_mut(depth);
         if format == Format::Floats {
             let block = Block::new(cast_slice_mut(output.bytes), 1, shape.outputs, shape.outputs);
-            multiply(&Rows::matrix(input.bytes, 1, depth, 0), weights, 0, ends, block);
+            self.filter.multiply_floats(&Rows::matrix(input.bytes, 1, depth, 0), ends, block);
             return (output.finish)(0, &[], output.bytes);
         }
         staging::convert(isa, *kind, format, input.bytes, cast_slice_mut(staged));

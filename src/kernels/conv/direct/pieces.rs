@@ -6,7 +6,7 @@ use super::schedule::{Addressing, reach};
 use super::{Direct, DirectFilter};
 use crate::kernels::conv::staging::PaddedInput;
 use crate::kernels::conv::{FilterShape, Input, InputKind};
-use crate::kernels::matmul::{Block, Ends, Rows, Upcoming, multiply};
+use crate::kernels::matmul::{Block, Ends, Rows, Upcoming};
 use crate::kernels::{Format, Window};
 
 impl Direct {
@@ -28,14 +28,13 @@ impl Direct {
         upcoming: Upcoming,
         scratch: &mut [u8],
     ) {
-        let DirectFilter { shape: FilterShape { depth, outputs, .. }, matrices, start, .. } =
-            &*self.filter;
+        let DirectFilter { shape: FilterShape { depth, outputs, .. }, start, .. } = &*self.filter;
         let rows = Rows { upcoming, ..Rows::matrix(input, input.len() / depth, *depth, *depth) };
         let block = Block::new(cast_slice_mut(output), rows.count, *outputs, *outputs);
         let ends = Ends { start, bounds: self.bounds };
         match self.filter.balanced_for(cast_slice(input)) {
             Some(weights) => weights.multiply(&rows, 0, ends, block, (scratch, &mut [])),
-            None => multiply(&rows, matrices.matrix(0), 0, ends, block),
+            None => self.filter.multiply_floats(&rows, ends, block),
         }
     }
 
@@ -74,7 +73,7 @@ impl Direct {
         let upcoming = Upcoming { inputs: upcoming, has_more_output: false };
         let rows = at.rows(scratch, (1, x.output), upcoming);
         let block = Block::new(cast_slice_mut(output), x.output, shape.outputs, shape.outputs);
-        multiply(&rows, matrices.matrix(0), 0, Ends { start, bounds: self.bounds }, block);
+        self.filter.multiply_floats(&rows, Ends { start, bounds: self.bounds }, block);
     }
 
     fn staged_line_bytes(&self) -> usize {

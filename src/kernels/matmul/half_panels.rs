@@ -5,7 +5,7 @@
 //! the even and the odd depths are added at the end.
 
 use super::store::store;
-use super::tile::{Cursor, Job, start_values};
+use super::tile::{Cursor, Job, heights, start_values};
 use super::{Block, Ends, Rows};
 use crate::Result;
 use crate::kernels::product::FloatProduct;
@@ -109,10 +109,9 @@ unsafe fn cover<S: Simd, const VECTORS: usize, const RESULTS: usize>(
 ) {
     let rows = job.rows.count;
     let tiles = rows.div_ceil(most_rows(VECTORS));
-    let (short, tall_tiles) = (rows / tiles, rows % tiles);
     let fetches = tiles * job.rows.segments.len() * (job.rows.segment_words / 2);
     let cursor = &mut Cursor::new::<S>(job, 0..RESULTS, fetches);
-    for (height, count) in [(short + 1, tall_tiles), (short, tiles - tall_tiles)] {
+    for (height, count) in heights(rows, tiles) {
         let compute = match height {
             _ if count == 0 => continue,
             1 => tiles_of::<S, 1, VECTORS, RESULTS>,

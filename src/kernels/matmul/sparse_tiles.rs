@@ -8,7 +8,7 @@ use std::iter::repeat_n;
 
 use super::Rows;
 use super::store::store;
-use super::tile::{Cursor, Job, Tile, start_values};
+use super::tile::{Cursor, Job, Tile, heights, start_values};
 use crate::kernels::product::FloatProduct;
 use crate::kernels::simd::{Floats, Ints, Simd};
 use crate::kernels::threads::share;
@@ -65,8 +65,7 @@ unsafe fn cover_if_sparse<S: Simd>(simd: S, job: &Job) -> bool {
     if tiles * per_tile > MOST_MASKS || !pays(simd, rows, height, panels) {
         return false;
     }
-    let (short, tall_tiles) = (rows.count / tiles, rows.count % tiles);
-    let runs = [(short + 1, tall_tiles), (short, tiles - tall_tiles)];
+    let runs = heights(rows.count, tiles);
     let masks = &mut [0; MOST_MASKS][..tiles * per_tile];
     simd.vectorize(
         #[inline(always)]

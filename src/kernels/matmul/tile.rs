@@ -193,19 +193,23 @@ impl Cursor {
     }
 }
 
-/// Covers the rows with tiles of two heights that differ by one: a last tile of just a row or two
-/// would take nearly as long as a full one.
-///
+/// Two heights that differ by one, each with how many of the `tiles` have it. A last tile of just a
+/// row or two would take nearly as long as a full one.
+#[inline(always)]
+pub(super) fn heights(rows: usize, tiles: usize) -> [(usize, usize); 2] {
+    let (short, tall_tiles) = if tiles == 1 { (rows, 0) } else { (rows / tiles, rows % tiles) };
+    [(short + 1, tall_tiles), (short, tiles - tall_tiles)]
+}
+
 /// # Safety
 /// See [`Job`]; and the job must have `VECTORS` panels from `panel` on.
 unsafe fn strip<S: Simd, P: Product<S>, const VECTORS: usize>(simd: S, job: &Job, panel: usize) {
     let rows = job.rows.count;
     let tiles = rows.div_ceil(const { max_rows::<S, P>(VECTORS) });
-    let (short, tall_tiles) = if tiles == 1 { (rows, 0) } else { (rows / tiles, rows % tiles) };
     let turns = tiles * job.rows.segments.len() * (job.rows.segment_words / UNROLL);
     let fetches = turns * prefetches::<S, P>(rows, VECTORS);
     let cursor = &mut Cursor::new::<S>(job, panel..panel + VECTORS, fetches);
-    for (height, count) in [(short + 1, tall_tiles), (short, tiles - tall_tiles)] {
+    for (height, count) in heights(rows, tiles) {
         let compute = match height {
             _ if count == 0 => continue,
             1 => tiles_of::<S, P, 1, VECTORS>,

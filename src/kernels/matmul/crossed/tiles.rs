@@ -3,7 +3,7 @@
 use super::rows::RowTerms;
 use super::{GROUP, is_compiled_for};
 use crate::kernels::matmul::store::store;
-use crate::kernels::matmul::tile::{Cursor, Job, start_values};
+use crate::kernels::matmul::tile::{Cursor, Job, heights, start_values};
 use crate::kernels::product::FloatProduct;
 use crate::kernels::simd::{Floats, Simd, opaque};
 use crate::kernels::threads::share;
@@ -32,10 +32,9 @@ pub(super) unsafe fn cover<S: Simd>(simd: S, job: &Job, terms: &Terms) {
         for strip in 0..strips {
             let panels = share(panels, strips, strip);
             let tiles = rows.div_ceil(most_rows(panels.len()));
-            let (short, tall_tiles) = (rows / tiles, rows % tiles);
             let fetches = tiles * (job.rows.segment_words / GROUP) * prefetches(panels.len());
             let mut cursor = Cursor::new::<S>(job, panels.clone(), fetches);
-            for (height, count) in [(short + 1, tall_tiles), (short, tiles - tall_tiles)] {
+            for (height, count) in heights(rows, tiles) {
                 let compute = match panels.len() {
                     _ if count == 0 => continue,
                     1 => of_height::<S, 1>(height),

@@ -81,12 +81,17 @@ where
     let most_steps = (output.stored_range().1 - to.zero_point) as f32;
     let compute = move |row: &[u8], slots: &mut [T]| {
         let largest = row.iter().fold(0, |largest, byte| largest.max(byte ^ flip));
-        let power = |byte: &u8| powers[usize::from(largest.wrapping_sub(byte ^ flip))];
-        let factor = 1.0 / (row.iter().map(power).sum::<f32>() * to.scale);
-        for (slot, byte) in slots.iter_mut().zip(row) {
-            *slot = ((power(byte) * factor + 0.5).smaller(most_steps) as i32)
-                .wrapping_add(to.zero_point)
-                .as_();
+        let below = |byte: &u8| usize::from(largest.wrapping_sub(byte ^ flip));
+        let factor = 1.0 / (row.iter().map(|byte| powers[below(byte)]).sum::<f32>() * to.scale);
+        let result = |power: f32| -> T {
+            ((power * factor + 0.5).smaller(most_steps) as i32).wrapping_add(to.zero_point).as_()
+        };
+        let pairs = slots.iter_mut().zip(row);
+        if row.len() > powers.len() {
+            let results = powers.map(result);
+            pairs.for_each(|(slot, byte)| *slot = results[below(byte)]);
+        } else {
+            pairs.for_each(|(slot, byte)| *slot = result(powers[below(byte)]));
         }
     };
     let step = Step::new(input.shape, move |run| {
@@ -173,6 +178,19 @@ mod tests {
             .output(result(ElementType::Int16).quantized(1.0 / 32768.0, 0))
             .option("beta", 1.0);
         assert_eq!(test.run().values::<i16>(), [2, 32764, 2, 10273, 18718, 3779]);
+    }
+
+    #[test]
+    fn a_long_row_of_bytes_starts_as_it_would_without_its_improbable_rest() {
+        let probabilities = |len: usize| {
+            let mut logits = vec![90_i8, 100, 80, 95];
+            logits.resize(len, -128);
+            let test = OpTest::new("SOFTMAX").input(tensor(&[len], &logits).quantized(0.1, 0));
+            let test = test.output(result(ElementType::Int8).quantized(1.0 / 256.0, -128));
+            test.option("beta", 1.0).run().values::<i8>()
+        };
+        assert_eq!(probabilities(4), [-83, -7, -112, -54]);
+        assert_eq!(probabilities(300), [probabilities(4), vec![-128; 296]].concat());
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::direct::DirectFilter;
+use super::direct::{DirectFilter, integer_format};
 use super::{Filter, FilterShape, IntegerWeights, Weights};
 use crate::Result;
 use crate::kernels::{Axis, Isa, Window};
@@ -20,6 +20,9 @@ const MOST_PANELS: usize = 3;
 /// Fewer wide pixels would not repay fetching more weights.
 const LEAST_WIDE_PIXELS: usize = 16;
 
+/// Rescaling a vector of sums takes about as long as loading this many inputs.
+const RESCALING_COST: usize = 8;
+
 pub(super) struct AbreastFilter {
     pixels: usize,
     pub filter: Arc<DirectFilter>,
@@ -28,7 +31,7 @@ pub(super) struct AbreastFilter {
 impl AbreastFilter {
     /// Packs for the number of pixels that is fastest at this width, if that is more than one.
     pub fn pack(isa: Isa, filter: &Filter, window: &Window) -> Result<Option<Self>> {
-        let Some(pixels) = best_pixels(isa, &filter.shape, window) else { return Ok(None) };
+        let Some(pixels) = best_pixels(isa, filter, window) else { return Ok(None) };
         let wide = widened(window, pixels);
         let shape = FilterShape {
             outputs: pixels * filter.shape.outputs,
@@ -64,15 +67,22 @@ fn widened(window: &Window, pixels: usize) -> Window {
     Window { x: Axis { output, taps, stride, ..x }, ..*window }
 }
 
-fn best_pixels(isa: Isa, shape: &FilterShape, window: &Window) -> Option<usize> {
+fn best_pixels(isa: Isa, Filter { shape, weights }: &Filter, window: &Window) -> Option<usize> {
     let x = window.x;
     if shape.groups > 1 || x.dilation > 1 || x.stride >= x.taps {
         return None;
     }
+    let (per_word, finishing) = match weights {
+        Weights::Floats { .. } => (1, 0),
+        Weights::Integers(weights) => {
+            (integer_format(isa, shape, weights, window.output_pixels()).group(), RESCALING_COST)
+        }
+    };
     // For one original pixel. Loading an input costs about half as much as multiplying a panel by it.
     let cost = |pixels: usize| {
         let panels = isa.vectors_for(pixels * shape.outputs);
-        ((2 * panels + 1) * x.span(pixels)) as f32 / pixels as f32
+        let words = shape.height * (x.span(pixels) * shape.depth).div_ceil(per_word);
+        ((2 * panels + 1) as f32 * words as f32 + (finishing * panels) as f32) / pixels as f32
     };
     (2..=MOST_PANELS * isa.lanes() / shape.outputs)
         .filter(|&pixels| x.output.is_multiple_of(pixels))

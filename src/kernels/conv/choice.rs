@@ -52,9 +52,9 @@ impl PackedFilter {
                     AbreastFilter::pack(isa, filter, window)?,
                 ),
             },
-            FilterKind::Depthwise => Packing::Depthwise(
-                DepthwiseFilter::pack(isa.for_width(filter.shape.outputs), filter, window)?.into(),
-            ),
+            FilterKind::Depthwise => {
+                Packing::Depthwise(DepthwiseFilter::pack(isa, filter, window)?.into())
+            }
             FilterKind::Transposed => {
                 Packing::Transposed(TransposedFilter::pack(isa, filter, window)?.into())
             }

@@ -44,7 +44,7 @@ impl NarrowRow<'_> {
                         3 => self.sums::<S, 3>(simd),
                         _ => self.sums::<S, 4>(simd),
                     };
-                    self.rescale.for_channels(simd, 0).store(sums, results);
+                    self.rescale.for_channels(simd, 0).store(&sums, results);
                 },
             );
         }

@@ -94,24 +94,36 @@ unsafe fn write_bytes<S: Simd, const ROWS: usize, const VECTORS: usize>(
     cursor: &mut Cursor,
     sums: [[S::F32; VECTORS]; ROWS],
 ) {
-    let first_column = cursor.panel * S::LANES;
+    let mut words = [[simd.splat_int(0); VECTORS]; ROWS];
+    for (word, sum) in words.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+        *word = sum.to_bits();
+    }
+    let (first_column, output) = (cursor.panel * S::LANES, cursor.output.cast::<u8>());
+    cursor.output = cursor.output.wrapping_byte_add(ROWS * job.output_stride);
+    if VECTORS <= 2 && job.output_stride == VECTORS * S::LANES && job.columns == job.output_stride {
+        // Narrow rows without gaps between them are rescaled several at once.
+        let rescale = rescale.for_channels(simd, first_channel);
+        // SAFETY: the tile has all the columns of these rows.
+        let slots = unsafe { std::slice::from_raw_parts_mut(output, ROWS * VECTORS * S::LANES) };
+        for first in (0..ROWS * VECTORS).step_by(4) {
+            let end = (first + 4).min(ROWS * VECTORS);
+            let slots = &mut slots[first * S::LANES..end * S::LANES];
+            rescale.store(&words.as_flattened()[first..end], slots);
+        }
+        return;
+    }
     for first in (0..VECTORS).step_by(4) {
         let (column, count) = (first_column + first * S::LANES, (VECTORS - first).min(4));
         let rescale = rescale.for_channels(simd, first_channel + column);
         let len = (job.columns - column).min(count * S::LANES);
-        let mut to = cursor.output.cast::<u8>().wrapping_add(first * S::LANES);
-        for row in &sums {
-            // The zeros that fill up a narrow tile are rescaled only once, outside the loop.
-            let mut vectors = [simd.splat_int(0); 4];
-            for (vector, sum) in vectors.iter_mut().zip(&row[first..]) {
-                *vector = sum.to_bits();
-            }
+        let mut to = output.wrapping_add(first * S::LANES);
+        for row in &words {
             // SAFETY: the bytes lie in one of the job's rows, and within its columns.
-            rescale.store(vectors, unsafe { std::slice::from_raw_parts_mut(to, len) });
+            let slots = unsafe { std::slice::from_raw_parts_mut(to, len) };
+            rescale.store(&row[first..][..count], slots);
             to = opaque(to.wrapping_add(job.output_stride)).cast_mut();
         }
     }
-    cursor.output = cursor.output.wrapping_byte_add(ROWS * job.output_stride);
 }
 
 #[inline(always)]

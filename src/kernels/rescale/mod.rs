@@ -6,7 +6,7 @@ pub(super) use dynamic::FloatChannels;
 pub(crate) use dynamic::{DynamicRange, FloatRescale, quantize_runs};
 
 use super::elementwise::ByteOutput;
-use super::simd::{Floats, Ints, MAX_LANES, Narrowing, Simd, load_four};
+use super::simd::{Floats, Ints, MAX_LANES, Narrowing, Simd, dealt_position, load_four};
 use super::{Isa, with_simd};
 use crate::Result;
 use crate::tensor::zeroed_vec;
@@ -40,6 +40,8 @@ pub(crate) struct ByteRescale {
     scales: Vec<f32>,
     /// The largest result, less the zero point.
     highest: f32,
+    /// Whether narrowing keeps results below that by itself, as it does in most layers.
+    saturates: bool,
     narrowing: Narrowing,
 }
 
@@ -47,12 +49,12 @@ impl ByteRescale {
     pub fn new(scales: &[f32], output: ByteOutput) -> Result<Self> {
         let mut cycled = zeroed_vec(scales.len() + 4 * MAX_LANES)?;
         cycled.iter_mut().zip(scales.iter().cycle()).for_each(|(slot, &scale)| *slot = scale);
-        Ok(Self {
-            channels: scales.len(),
-            scales: cycled,
-            highest: (output.bounds.1 - output.zero_point) as f32,
-            narrowing: output.narrowing(),
-        })
+        let (highest, narrowing) = (output.bounds.1 - output.zero_point, output.narrowing());
+        // A float beyond `i32` would round to its lowest value.
+        let saturates = highest + i32::from(narrowing.zero_point) == i8::MAX.into()
+            && scales.iter().all(|scale| scale.abs() < 1.0);
+        let (channels, highest) = (scales.len(), highest as f32);
+        Ok(Self { channels, scales: cycled, highest, saturates, narrowing })
     }
 
     /// One result: the definition that [`apply`](Self::apply) follows.
@@ -65,13 +67,33 @@ impl ByteRescale {
     /// For a kernel that holds the sums of `4 * LANES` channels, from `first` on, in registers.
     #[inline(always)]
     pub(super) fn for_channels<S: Simd>(&self, simd: S, first: usize) -> ChannelRescale<S> {
-        let scales = load_four(simd, &self.scales[first..][..4 * S::LANES]);
-        ChannelRescale {
-            simd,
-            scales,
-            highest: simd.splat(self.highest),
-            narrowing: self.narrowing,
+        self.with_scales(simd, load_four(simd, &self.scales[first..][..4 * S::LANES]))
+    }
+
+    /// For sums in [dealt order](dealt_position) of `width` channels from `first` on, over and over.
+    #[inline(always)]
+    pub(super) fn for_dealt<S: Simd>(
+        &self,
+        simd: S,
+        first: usize,
+        width: usize,
+    ) -> ChannelRescale<S> {
+        let (scales, mut vectors) = (&self.scales[first..][..width], [simd.splat(0.0); 4]);
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            let mut lanes = [0.0; MAX_LANES];
+            for lane in (0..S::LANES).step_by(4) {
+                let channel = dealt_position(index, lane) % width;
+                lanes[lane..][..4].copy_from_slice(&scales[channel..][..4]);
+            }
+            *vector = simd.load(&lanes);
         }
+        self.with_scales(simd, vectors)
+    }
+
+    #[inline(always)]
+    fn with_scales<S: Simd>(&self, simd: S, scales: [S::F32; 4]) -> ChannelRescale<S> {
+        let Self { highest, saturates, narrowing, .. } = *self;
+        ChannelRescale { simd, scales, highest, saturates, narrowing }
     }
 
     /// Rescales consecutive sums, of which the first belongs to `channel`.
@@ -106,24 +128,42 @@ impl ByteRescale {
 pub(super) struct ChannelRescale<S: Simd> {
     simd: S,
     scales: [S::F32; 4],
-    highest: S::F32,
+    highest: f32,
+    saturates: bool,
     narrowing: Narrowing,
 }
 
 impl<S: Simd> ChannelRescale<S> {
-    /// Stores as many results as fit at the start of `slots`.
+    /// Stores as many results of up to four vectors as fit at the start of `slots`.
     #[inline(always)]
-    pub fn store(&self, mut sums: [S::I32; 4], slots: &mut [u8]) {
-        for (sum, &scale) in sums.iter_mut().zip(&self.scales) {
-            *sum = sum.to_float().mul(scale).min(self.highest).round();
+    pub fn store(&self, sums: &[S::I32], slots: &mut [u8]) {
+        self.simd.store_bytes(slots, self.simd.undeal(self.narrow_dealt(sums)));
+    }
+
+    /// The results of sums that are in [dealt order](dealt_position), as the scales then are.
+    #[inline(always)]
+    pub fn narrow_dealt(&self, sums: &[S::I32]) -> S::I32 {
+        let (mut reals, mut steps) = (self.scales, [self.simd.splat_int(0); 4]);
+        let reals = &mut reals[..sums.len()];
+        for (real, sum) in reals.iter_mut().zip(sums) {
+            *real = sum.to_float().mul(*real);
         }
-        self.simd.store_narrowed(slots, sums, self.narrowing);
+        if !self.saturates {
+            std::hint::cold_path();
+            for real in &mut *reals {
+                *real = real.min(self.simd.splat(self.highest));
+            }
+        }
+        for (step, real) in steps.iter_mut().zip(reals) {
+            *step = real.round();
+        }
+        self.simd.narrow_dealt(steps, self.narrowing)
     }
 
     #[inline(always)]
     fn store_from(&self, sums: &[i32], slots: &mut [u8]) {
         let [a, b, c, d] = load_four(self.simd, bytemuck::cast_slice(sums));
-        self.store([a.to_bits(), b.to_bits(), c.to_bits(), d.to_bits()], slots);
+        self.store(&[a.to_bits(), b.to_bits(), c.to_bits(), d.to_bits()], slots);
     }
 }
 

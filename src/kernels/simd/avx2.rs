@@ -225,34 +225,35 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    unsafe fn write_narrowed(
-        self,
-        to: *mut u8,
-        [a, b, c, d]: [I32x8<VNNI>; 4],
-        narrowing: Narrowing,
-    ) {
+    fn narrow_dealt(self, [a, b, c, d]: [I32x8<VNNI>; 4], narrowing: Narrowing) -> I32x8<VNNI> {
         unsafe {
             let zero_point = _mm256_set1_epi16(narrowing.zero_point.into());
             let first = _mm256_adds_epi16(_mm256_packs_epi32(a.0, b.0), zero_point);
             let second = _mm256_adds_epi16(_mm256_packs_epi32(c.0, d.0), zero_point);
-            // Packing works within each half, which leaves the groups of four bytes out of order.
-            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-            let bytes = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(first, second), order);
-            let bytes = _mm256_max_epi8(bytes, _mm256_set1_epi8(narrowing.lowest));
-            let bytes = _mm256_xor_si256(bytes, _mm256_set1_epi8(narrowing.flip as i8));
-            to.cast::<__m256i>().write_unaligned(bytes);
+            let lowest = _mm256_set1_epi8(narrowing.lowest);
+            let bytes = _mm256_max_epi8(_mm256_packs_epi16(first, second), lowest);
+            I32x8(_mm256_xor_si256(bytes, _mm256_set1_epi8(narrowing.flip as i8)))
         }
     }
 
     #[inline(always)]
-    fn stack_bytes(self, [a, b, c, d]: [I32x8<VNNI>; 4]) -> [I32x8<VNNI>; 4] {
+    fn undeal(self, bytes: I32x8<VNNI>) -> I32x8<VNNI> {
         unsafe {
-            // Unpacking works within each half, so the words are dealt out to the halves first.
-            let order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
-            let a = _mm256_permutevar8x32_epi32(a.0, order);
-            let b = _mm256_permutevar8x32_epi32(b.0, order);
-            let c = _mm256_permutevar8x32_epi32(c.0, order);
-            let d = _mm256_permutevar8x32_epi32(d.0, order);
+            I32x8(_mm256_permutevar8x32_epi32(bytes.0, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)))
+        }
+    }
+
+    #[inline(always)]
+    fn deal(self, bytes: I32x8<VNNI>) -> I32x8<VNNI> {
+        unsafe {
+            I32x8(_mm256_permutevar8x32_epi32(bytes.0, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7)))
+        }
+    }
+
+    #[inline(always)]
+    fn stack_dealt(self, [a, b, c, d]: [I32x8<VNNI>; 4]) -> [I32x8<VNNI>; 4] {
+        unsafe {
+            let (a, b, c, d) = (a.0, b.0, c.0, d.0);
             let (low, high) = (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b));
             let (low_c, high_c) = (_mm256_unpacklo_epi8(c, d), _mm256_unpackhi_epi8(c, d));
             [

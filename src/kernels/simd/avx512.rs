@@ -234,8 +234,29 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    unsafe fn write_narrowed(self, to: *mut u8, values: [I32x16<VNNI>; 4], narrowing: Narrowing) {
-        unsafe { to.cast::<__m512i>().write_unaligned(narrowed(values, narrowing)) }
+    fn narrow_dealt(self, [a, b, c, d]: [I32x16<VNNI>; 4], narrowing: Narrowing) -> I32x16<VNNI> {
+        unsafe {
+            let zero_point = _mm512_set1_epi16(narrowing.zero_point.into());
+            let first = _mm512_adds_epi16(_mm512_packs_epi32(a.0, b.0), zero_point);
+            let second = _mm512_adds_epi16(_mm512_packs_epi32(c.0, d.0), zero_point);
+            let lowest = _mm512_set1_epi8(narrowing.lowest);
+            let bytes = _mm512_max_epi8(_mm512_packs_epi16(first, second), lowest);
+            I32x16(_mm512_xor_si512(bytes, _mm512_set1_epi8(narrowing.flip as i8)))
+        }
+    }
+
+    #[inline(always)]
+    fn undeal(self, bytes: I32x16<VNNI>) -> I32x16<VNNI> {
+        // Transposing the four by four words is its own inverse.
+        self.deal(bytes)
+    }
+
+    #[inline(always)]
+    fn deal(self, bytes: I32x16<VNNI>) -> I32x16<VNNI> {
+        unsafe {
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            I32x16(_mm512_permutexvar_epi32(order, bytes.0))
+        }
     }
 
     #[inline(always)]
@@ -251,10 +272,9 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn stack_bytes(self, [a, b, c, d]: [I32x16<VNNI>; 4]) -> [I32x16<VNNI>; 4] {
+    fn stack_dealt(self, [a, b, c, d]: [I32x16<VNNI>; 4]) -> [I32x16<VNNI>; 4] {
         unsafe {
-            let (a, b) = (across_quarters(a.0), across_quarters(b.0));
-            let (c, d) = (across_quarters(c.0), across_quarters(d.0));
+            let (a, b, c, d) = (a.0, b.0, c.0, d.0);
             let (low, high) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b));
             let (low_c, high_c) = (_mm512_unpacklo_epi8(c, d), _mm512_unpackhi_epi8(c, d));
             [
@@ -267,38 +287,15 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn store_narrowed(self, slots: &mut [u8], values: [I32x16<VNNI>; 4], narrowing: Narrowing) {
+    fn store_bytes(self, slots: &mut [u8], bytes: I32x16<VNNI>) {
         let to = slots.as_mut_ptr();
         // SAFETY: each branch writes at most `slots.len()` bytes.
         unsafe {
             match slots.len() {
-                64.. => self.write_narrowed(to, values, narrowing),
-                len => {
-                    _mm512_mask_storeu_epi8(to.cast(), (1 << len) - 1, narrowed(values, narrowing))
-                }
+                64.. => self.write(to.cast(), bytes.as_float_bits()),
+                len => _mm512_mask_storeu_epi8(to.cast(), (1 << len) - 1, bytes.0),
             }
         }
-    }
-}
-
-/// Transposes the four by four words. It makes up for packing and unpacking within each quarter.
-#[inline(always)]
-unsafe fn across_quarters(words: __m512i) -> __m512i {
-    unsafe {
-        let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-        _mm512_permutexvar_epi32(order, words)
-    }
-}
-
-#[inline(always)]
-fn narrowed<const VNNI: bool>([a, b, c, d]: [I32x16<VNNI>; 4], narrowing: Narrowing) -> __m512i {
-    unsafe {
-        let zero_point = _mm512_set1_epi16(narrowing.zero_point.into());
-        let first = _mm512_adds_epi16(_mm512_packs_epi32(a.0, b.0), zero_point);
-        let second = _mm512_adds_epi16(_mm512_packs_epi32(c.0, d.0), zero_point);
-        let bytes = across_quarters(_mm512_packs_epi16(first, second));
-        let bytes = _mm512_max_epi8(bytes, _mm512_set1_epi8(narrowing.lowest));
-        _mm512_xor_si512(bytes, _mm512_set1_epi8(narrowing.flip as i8))
     }
 }
 

@@ -84,6 +84,14 @@ pub(crate) struct Narrowing {
     pub flip: u8,
 }
 
+/// Which of a vector's bytes a lane stands for, among four vectors of words in *dealt order*.
+///
+/// Widening and narrowing work within each 16 bytes of a vector. Work between the two that can do
+/// with this order needs no slow shuffle across them.
+pub(crate) const fn dealt_position(vector: usize, lane: usize) -> usize {
+    lane / 4 * 16 + vector * 4 + lane % 4
+}
+
 /// An instruction set. The `read` and `write` methods need no alignment.
 ///
 /// # Safety of the unsafe methods
@@ -158,8 +166,20 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Writes each lane saturated to `i16`.
     unsafe fn write_i16(self, to: *mut i16, values: Self::I32);
 
-    /// Writes `4 * LANES` bytes.
-    unsafe fn write_narrowed(self, to: *mut u8, values: [Self::I32; 4], narrowing: Narrowing);
+    /// A byte for each of the `4 * LANES` values, which are in [dealt order](dealt_position).
+    fn narrow_dealt(self, values: [Self::I32; 4], narrowing: Narrowing) -> Self::I32;
+
+    /// Moves the bytes that were narrowed from values in plain order to where they belong.
+    #[inline(always)]
+    fn undeal(self, bytes: Self::I32) -> Self::I32 {
+        bytes
+    }
+
+    /// The inverse of [`undeal`](Self::undeal): stacking then gives words in plain order.
+    #[inline(always)]
+    fn deal(self, bytes: Self::I32) -> Self::I32 {
+        bytes
+    }
 
     /// Writes [`GROUPED_QUADS`] words. Each has a byte of each of four runs, which start `step` apart.
     #[inline(always)]
@@ -188,15 +208,15 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         self.load_ints(&words)
     }
 
-    /// A word for each of the `4 * LANES` bytes of a vector, in order. It has that byte of each of
-    /// the four vectors.
+    /// A word for each of the `4 * LANES` bytes of a vector, in [dealt order](dealt_position). It
+    /// has that byte of each of the four vectors.
     #[inline(always)]
-    fn stack_bytes(self, vectors: [Self::I32; 4]) -> [Self::I32; 4] {
+    fn stack_dealt(self, vectors: [Self::I32; 4]) -> [Self::I32; 4] {
         let rows = vectors.map(|vector| self.to_array(vector.as_float_bits()));
         let byte = |row: usize, index: usize| bytemuck::bytes_of(&rows[row])[index];
         let word = |index| i32::from_le_bytes([0, 1, 2, 3].map(|row| byte(row, index)));
-        let words: [i32; 4 * MAX_LANES] = std::array::from_fn(word);
-        std::array::from_fn(|vector| self.load_ints(&words[vector * Self::LANES..]))
+        let words = |vector| std::array::from_fn(|lane| word(dealt_position(vector, lane)));
+        std::array::from_fn(|vector| self.load_ints(&words(vector) as &[i32; MAX_LANES]))
     }
 
     /// The same vector, which the compiler must then treat as it stands.
@@ -307,14 +327,18 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Stores as many of the `4 * LANES` bytes as fit at the start of `slots`.
     #[inline(always)]
     fn store_narrowed(self, slots: &mut [u8], values: [Self::I32; 4], narrowing: Narrowing) {
+        self.store_bytes(slots, self.undeal(self.narrow_dealt(values, narrowing)));
+    }
+
+    /// Stores as many of a vector's bytes as fit at the start of `slots`.
+    #[inline(always)]
+    fn store_bytes(self, slots: &mut [u8], bytes: Self::I32) {
         if slots.len() >= 4 * Self::LANES {
-            // SAFETY: the slice has `4 * LANES` elements.
-            return unsafe { self.write_narrowed(slots.as_mut_ptr(), values, narrowing) };
+            // SAFETY: the slice has a vector's bytes.
+            return unsafe { self.write(slots.as_mut_ptr().cast(), bytes.as_float_bits()) };
         }
-        let mut padded = [0; 4 * MAX_LANES];
-        // SAFETY: no instruction set has more than `MAX_LANES` lanes.
-        unsafe { self.write_narrowed(padded.as_mut_ptr(), values, narrowing) };
-        slots.copy_from_slice(&padded[..slots.len()]);
+        let words = self.to_array(bytes.as_float_bits());
+        slots.copy_from_slice(&bytemuck::bytes_of(&words)[..slots.len()]);
     }
 
     /// The first `count` lanes of `values`, followed by the other lanes of `otherwise`.

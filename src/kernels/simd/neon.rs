@@ -222,24 +222,19 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     #[inline(always)]
-    unsafe fn write_narrowed(
-        self,
-        to: *mut u8,
-        [a, b, c, d]: [Self::I32; 4],
-        narrowing: Narrowing,
-    ) {
+    fn narrow_dealt(self, [a, b, c, d]: [Self::I32; 4], narrowing: Narrowing) -> Self::I32 {
         unsafe {
             let zero_point = vdupq_n_s16(narrowing.zero_point.into());
             let first = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a.0), b.0), zero_point);
             let second = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c.0), d.0), zero_point);
             let bytes = vqmovn_high_s16(vqmovn_s16(first), second);
             let bytes = vmaxq_s8(bytes, vdupq_n_s8(narrowing.lowest));
-            vst1q_s8(to.cast(), veorq_s8(bytes, vdupq_n_s8(narrowing.flip as i8)));
+            I32x4(vreinterpretq_s32_s8(veorq_s8(bytes, vdupq_n_s8(narrowing.flip as i8))))
         }
     }
 
     #[inline(always)]
-    fn stack_bytes(self, [a, b, c, d]: [Self::I32; 4]) -> [Self::I32; 4] {
+    fn stack_dealt(self, [a, b, c, d]: [Self::I32; 4]) -> [Self::I32; 4] {
         unsafe {
             let (a, b) = (vreinterpretq_u8_s32(a.0), vreinterpretq_u8_s32(b.0));
             let (c, d) = (vreinterpretq_u8_s32(c.0), vreinterpretq_u8_s32(d.0));

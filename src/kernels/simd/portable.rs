@@ -125,14 +125,16 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    unsafe fn write_narrowed(self, to: *mut u8, values: [Lanes<i32>; 4], narrowing: Narrowing) {
+    fn narrow_dealt(self, values: [Lanes<i32>; 4], narrowing: Narrowing) -> Lanes<i32> {
         let narrow = |value: i32| {
             let shifted = value.clamp(-256, 256) as i16 + i16::from(narrowing.zero_point);
             shifted.min(127).max(narrowing.lowest.into()) as u8 ^ narrowing.flip
         };
-        for (index, vector) in values.into_iter().enumerate() {
-            unsafe { vector.map(narrow).write(to.add(4 * index)) };
+        let mut words = [0; 4];
+        for (word, vector) in words.iter_mut().zip(values) {
+            *word = cast(vector.map(narrow).0);
         }
+        Lanes(words)
     }
 }
 

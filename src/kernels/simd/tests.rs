@@ -90,10 +90,15 @@ fn check_partial_access<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
 fn check_stacking<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
     let len = rng.usize(0..=4 * S::LANES);
     let rows = [(); 4].map(|()| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
-    let stacked = simd.stack_bytes([0, 1, 2, 3].map(|row| simd.load_bytes(&rows[row])));
-    for (index, word) in stacked.into_iter().flat_map(|words| ints_of(simd, words)).enumerate() {
-        let expected = rows.each_ref().map(|row| row.get(index).copied().unwrap_or(0));
-        assert_eq!(word.to_le_bytes(), expected);
+    let vectors = [0, 1, 2, 3].map(|row| simd.load_bytes(&rows[row]));
+    let expected = |index: usize| rows.each_ref().map(|row| row.get(index).copied().unwrap_or(0));
+    let plain = simd.stack_dealt(vectors.map(|bytes| simd.deal(bytes)));
+    for (vector, (dealt, plain)) in simd.stack_dealt(vectors).into_iter().zip(plain).enumerate() {
+        let (dealt, plain) = (ints_of(simd, dealt), ints_of(simd, plain));
+        for lane in 0..S::LANES {
+            assert_eq!(dealt[lane].to_le_bytes(), expected(dealt_position(vector, lane)));
+            assert_eq!(plain[lane].to_le_bytes(), expected(vector * S::LANES + lane));
+        }
     }
 }
 

@@ -175,6 +175,20 @@ fn square_depthwise_windows_on_many_channels() {
 }
 
 #[test]
+fn three_by_three_depthwise_bytes_in_every_mix_of_bands() {
+    let rng = &mut Rng::with_seed(15);
+    for channels in (7..42).chain([48, 56, 72, 81, 96, 112, 144]) {
+        let [height, width] = [[3, 27], [19, 5], [2, 16]][rng.usize(..3)];
+        let (input, stride) = ([2, height, width + rng.usize(..3), channels], rng.usize(1..3));
+        let kind = rng.usize(1..3);
+        let operands = operands(rng, kind, &input, &[1, 3, 3, channels], 3);
+        let test = layer("DEPTHWISE_CONV_2D", rng, operands).option("padding", "SAME");
+        let output = test.option("stride_h", 1).option("stride_w", stride as i32).run();
+        assert_eq!(output.shape(), [2, height, input[2].div_ceil(stride), channels]);
+    }
+}
+
+#[test]
 fn float_layers_whose_neighbouring_pixels_have_the_same_zeros() {
     let rng = &mut Rng::with_seed(12);
     for _ in 0..20 {
@@ -298,6 +312,27 @@ fn single_rows_of_bytes_of_every_length_and_few_outputs() {
         let outputs = rng.usize(1..=64);
         let operands = operands(rng, 1, &[1, depth], &[outputs, depth], 0);
         assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [1, outputs]);
+    }
+}
+
+#[test]
+fn narrow_rows_of_bytes_in_tiles_of_every_height() {
+    let rng = &mut Rng::with_seed(16);
+    for (rows, outputs) in (2..18).flat_map(|rows| [(rows, 16), (rows, 32)]) {
+        let operands = operands(rng, 1 + rows % 2, &[rows, 12], &[outputs, 12], 0);
+        assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [rows, outputs]);
+    }
+}
+
+#[test]
+fn results_beyond_32_bits_saturate() {
+    let inputs = tensor(&[2, 4], &[100_i8, 100, 100, 100, -100, -100, -100, -100]);
+    let weights = tensor(&[1, 4], &[100_i8; 4]).quantized(1.0, 0).constant();
+    let bias = tensor(&[1], &[1 << 30]).constant();
+    for scale in [0.25, 0.9, 1.1] {
+        let test = OpTest::new("FULLY_CONNECTED").input(inputs.clone().quantized(1.0, 0));
+        let test = test.input(weights.clone()).input(bias.clone());
+        assert_eq!(test.output(result(Int8).quantized(scale, 3)).run().values::<i8>(), [127; 2]);
     }
 }
 

@@ -38,7 +38,8 @@ impl DepthwiseFilter {
 
     pub fn pack(isa: Isa, filter: &Filter, window: &Window) -> Result<Self> {
         let (mut shape, channels) = (filter.shape, filter.shape.outputs);
-        let is_column = window.x == Axis::pointwise(1);
+        let stacked = StackedFilter::pack(isa, filter, window)?;
+        let (isa, is_column) = (isa.for_width(channels), window.x == Axis::pointwise(1));
         if is_column {
             std::mem::swap(&mut shape.height, &mut shape.width);
         }
@@ -102,7 +103,7 @@ impl DepthwiseFilter {
             words_per_row,
             offset_row,
             start,
-            stacked: StackedFilter::pack(isa, filter, window)?,
+            stacked,
         })
     }
 }

@@ -71,6 +71,7 @@ impl Depthwise {
     pub fn name(&self) -> &'static str {
         match self.filter.format {
             Format::Floats => "depthwise f32",
+            _ if self.filter.stacked.is_some() && !self.is_single => "depthwise stacked 8-bit",
             Format::Quads => "depthwise 8-bit quads",
             _ => "depthwise i16 x i16",
         }

@@ -69,7 +69,7 @@ fn compute_quads(filter: &DepthwiseFilter, taps: [usize; 2], input: &[u8], mut r
                 let tile = sum_quads(simd, filter, taps, input, first);
                 match &mut results {
                     Results::Bytes(rescale, bytes) => {
-                        rescale.for_channels(simd, first).store(tile, &mut bytes[first..]);
+                        rescale.for_channels(simd, first).store(&tile, &mut bytes[first..]);
                     }
                     Results::Sums(sums) => {
                         for (slots, sum) in sums[first..].chunks_mut(lanes).zip(tile) {
@@ -104,9 +104,9 @@ fn sum_quads<S: Simd>(
             for (tap, bytes) in (first..).zip(&mut bytes) {
                 // Past the last tap the weights are zero.
                 let pixel = row * taps + tap.min(taps - 1);
-                *bytes = simd.load_bytes(&input[pixel * channels..]).xor(flips);
+                *bytes = simd.deal(simd.load_bytes(&input[pixel * channels..]).xor(flips));
             }
-            let factors = simd.stack_bytes(bytes).into_iter().zip(load_four(simd, weights));
+            let factors = simd.stack_dealt(bytes).into_iter().zip(load_four(simd, weights));
             for (sum, (inputs, weights)) in tile.iter_mut().zip(factors) {
                 *sum = sum.add_quad_products(inputs, weights.to_bits());
             }

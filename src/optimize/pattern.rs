@@ -1,8 +1,8 @@
 //! Reads a graph backwards as a formula.
 
 use super::rewrite::Fusion;
-use crate::graph::{Graph, Node, NodeId, NodeKind, TensorId};
-use crate::ops::{self, FusedActivation};
+use crate::graph::{Graph, Node, NodeId, TensorId};
+use crate::ops::FusedActivation;
 use crate::tensor::{ElementType, TensorInfo, TensorView};
 
 /// A tensor, seen as the expression that computes it.
@@ -79,11 +79,8 @@ impl<'a> Term<'a> {
             }
         }
         members.sort_unstable();
-        let def = ops::find(NodeKind::Internal, op_type)?.def();
         let inputs = leaves.iter().map(|leaf| leaf.map(|leaf| leaf.id)).collect();
-        let mut node = Node::new(NodeKind::Internal, def, inputs, vec![self.id]);
-        node.origin = self.producer()?.1.origin;
-        Some(Fusion { members, node })
+        Fusion::internal(self.graph, op_type, inputs, (members, self.producer()?.0))
     }
 }
 

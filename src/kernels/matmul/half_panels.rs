@@ -85,6 +85,7 @@ impl HalfPanels {
             output_stride: output.stride,
             columns: self.columns,
             rescaling: None,
+            row_terms: &[],
         };
         // SAFETY: the assertions above, and the weights were packed for these sizes.
         dispatch!(self.isa, simd => unsafe {

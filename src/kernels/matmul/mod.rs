@@ -38,7 +38,7 @@ use super::product::{
 use super::rescale::Rescaling;
 use super::simd::{MAX_LANES, QuadProducts, Simd, Traits};
 use super::threads::SharedOutput;
-use super::{Bounds, Format, Isa, dispatch, dispatch_integers};
+use super::{Bounds, Format, Isa, dispatch, dispatch_integers, with_simd};
 
 /// The left-hand side of a product, read in place. All distances are in bytes.
 ///
@@ -98,6 +98,21 @@ impl<'a> Rows<'a> {
             in_line += 1;
             line_start + (in_line - 1) * row_step
         })
+    }
+
+    /// Adds up each row's bytes, which have the sign that quad products take.
+    pub fn sum_quads(&self, isa: Isa, sums: &mut [i32]) {
+        let (len, flip) =
+            (4 * self.segment_words, if isa.traits().has_signed_quads { 128 } else { 0 });
+        let flipped = ((self.segments.len() * len) as i32).wrapping_mul(flip.into());
+        with_simd!(isa, _simd => for (sum, start) in sums.iter_mut().zip(self.starts()) {
+            *sum = flipped.wrapping_neg();
+            for segment in self.segments {
+                for byte in &self.bytes[start + segment..][..len] {
+                    *sum = sum.wrapping_add((byte ^ flip).into());
+                }
+            }
+        });
     }
 
     #[inline(always)]
@@ -269,9 +284,10 @@ pub(crate) const fn can_rescale(traits: Traits, format: Format) -> bool {
         && matches!((traits.quads, format), (QuadProducts::Fused, Format::Quads))
 }
 
-/// Like [`multiply`], but rescales the sums while they are in registers.
+/// Like [`multiply`], but rescales the sums while they are in registers. Before that, each row's
+/// term is added to them, unless there are none.
 pub(crate) fn multiply_rescaling(
-    rows: &Rows,
+    (rows, row_terms): (&Rows, &[i32]),
     weights: Panels,
     first_column: usize,
     (ends, rescaling): (Ends<i32>, Rescaling),
@@ -283,7 +299,7 @@ pub(crate) fn multiply_rescaling(
         Rescaling::Bytes(_) => checked_job(rows, weights, first_column, ends, &output),
         Rescaling::Floats(..) => checked_job(rows, weights, first_column, ends, &output.words()),
     };
-    job.rescaling = Some((rescaling, first_column));
+    (job.rescaling, job.row_terms) = (Some((rescaling, first_column)), row_terms);
     // SAFETY: the job is checked, and its output has the elements that its rescaling writes.
     dispatch_integers!(isa, simd => unsafe { cover_integers(simd, format, &job) });
 }
@@ -314,6 +330,7 @@ fn checked_job<'a, T: Pod, U>(
         output_stride: output.stride,
         columns: output.columns,
         rescaling: None,
+        row_terms: &[],
     }
 }
 

@@ -4,7 +4,7 @@ use super::can_rescale;
 use super::tile::{Cursor, Job};
 use crate::kernels::product::Product;
 use crate::kernels::rescale::{ByteRescale, DynamicRange, FloatChannels, Rescaling};
-use crate::kernels::simd::{Floats, Simd, opaque};
+use crate::kernels::simd::{Floats, Ints, Simd, opaque};
 use crate::kernels::{Format, prefetch};
 
 /// Moves the cursor's output on to the next tile.
@@ -19,19 +19,26 @@ pub(super) unsafe fn store<S: Simd, P: Product<S>, const ROWS: usize, const VECT
     sums: [[P::Vector; VECTORS]; ROWS],
 ) {
     let mut words = P::finish(simd, sums, job.bounds);
-    match job.rescaling.filter(|_| const { can_rescale(S::TRAITS, P::FORMAT) }) {
-        Some((Rescaling::Bytes(rescale), channel)) => {
-            // SAFETY: the caller's promise.
-            return unsafe { write_bytes(simd, job, (rescale, channel), cursor, words) };
+    if let Some((rescaling, channel)) = job.rescaling
+        && const { can_rescale(S::TRAITS, P::FORMAT) }
+    {
+        let first_row = cursor.rows_done;
+        cursor.rows_done += ROWS;
+        if !job.row_terms.is_empty() {
+            add_terms(simd, &job.row_terms[first_row..], &mut words);
         }
-        Some((Rescaling::Floats(rescale, ranges), channel)) => {
-            let column = cursor.panel * S::LANES;
-            let channels = rescale.channels(channel + column, job.columns - column);
-            to_reals(simd, &channels, &ranges[cursor.rows_done..], &mut words);
-            job.bounds.apply(simd, words.as_flattened_mut());
-            cursor.rows_done += ROWS;
+        match rescaling {
+            Rescaling::Bytes(rescale) => {
+                // SAFETY: the caller's promise.
+                return unsafe { write_bytes(simd, job, (rescale, channel), cursor, words) };
+            }
+            Rescaling::Floats(rescale, ranges) => {
+                let column = cursor.panel * S::LANES;
+                let channels = rescale.channels(channel + column, job.columns - column);
+                to_reals(simd, &channels, &ranges[first_row..], &mut words);
+                job.bounds.apply(simd, words.as_flattened_mut());
+            }
         }
-        None => {}
     }
     // SAFETY: the caller's promise.
     unsafe { write_words::<S, P, ROWS, VECTORS>(simd, job, cursor, words) };
@@ -122,6 +129,19 @@ unsafe fn write_bytes<S: Simd, const ROWS: usize, const VECTORS: usize>(
             let slots = unsafe { std::slice::from_raw_parts_mut(to, len) };
             rescale.store(&row[first..][..count], slots);
             to = opaque(to.wrapping_add(job.output_stride)).cast_mut();
+        }
+    }
+}
+
+#[inline(always)]
+fn add_terms<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    terms: &[i32],
+    words: &mut [[S::F32; VECTORS]; ROWS],
+) {
+    for (row, &term) in words.iter_mut().zip(&terms[..ROWS]) {
+        for word in row {
+            *word = word.to_bits().add(simd.splat_int(term)).as_float_bits();
         }
     }
 }

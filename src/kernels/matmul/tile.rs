@@ -50,6 +50,8 @@ pub(super) struct Job<'a> {
     pub columns: usize,
     /// With the channel of the first column.
     pub rescaling: Option<(Rescaling<'a>, usize)>,
+    /// What a rescaling first adds to each row. It may be empty.
+    pub row_terms: &'a [i32],
 }
 
 /// The registers that a tile leaves for its sums: it also holds weights, an input and temporaries.
@@ -125,7 +127,7 @@ pub(super) struct Cursor {
     row: *const u8,
     left_in_line: usize,
     pub output: *mut f32,
-    /// Counted only where each row has its own range.
+    /// Counted only where sums are rescaled.
     pub rows_done: usize,
     /// Upcoming inputs or weights are fetched bit by bit during the strip.
     prefetch: *const u8,

@@ -50,7 +50,13 @@ impl DynamicRange {
     }
 
     /// Quantizes each run of `len` values over its own range.
-    fn quantize(isa: Isa, values: &[f32], len: usize, quantized: &mut [i8], ranges: &mut [Self]) {
+    fn quantize(
+        isa: Isa,
+        values: &[f32],
+        len: usize,
+        (quantized, flip): (&mut [i8], u8),
+        ranges: &mut [Self],
+    ) {
         // Finding a range is one long chain of latencies, so several are found side by side.
         let batch = (QUANTIZED_TOGETHER / len).max(1);
         let slots = bytemuck::cast_slice_mut(quantized).chunks_mut(batch * len);
@@ -61,7 +67,8 @@ impl DynamicRange {
                     *range = Self::of(simd, &values[run * len..][..len]);
                 }
                 for (run, range) in ranges.iter().enumerate() {
-                    range.round(simd, &values[run * len..][..len], &mut slots[run * len..][..len]);
+                    let slots = &mut slots[run * len..][..len];
+                    range.round(simd, &values[run * len..][..len], slots, flip);
                 }
             }
         });
@@ -82,9 +89,9 @@ impl DynamicRange {
     }
 
     #[inline(always)]
-    fn round<S: Simd>(self, simd: S, values: &[f32], quantized: &mut [u8]) {
+    fn round<S: Simd>(self, simd: S, values: &[f32], quantized: &mut [u8], flip: u8) {
         let (width, inverse) = (4 * S::LANES, simd.splat(1.0 / self.scale));
-        let narrowing = Narrowing { zero_point: self.zero_point as i8, lowest: i8::MIN, flip: 0 };
+        let narrowing = Narrowing { zero_point: self.zero_point as i8, lowest: i8::MIN, flip };
         for (values, slots) in values.chunks(width).zip(quantized.chunks_mut(width)) {
             let mut steps = [simd.splat_int(0); 4];
             for (step, vector) in steps.iter_mut().zip(load_four(simd, values)) {
@@ -96,10 +103,11 @@ impl DynamicRange {
 }
 
 /// Quantizes `values` in as many equal runs as there are `ranges`, each over its own range.
+/// Each result is xored with `flip`.
 pub(crate) fn quantize_runs(
     isa: Isa,
     values: &[f32],
-    quantized: &mut [i8],
+    (quantized, flip): (&mut [i8], u8),
     ranges: &mut [DynamicRange],
     threads: &mut Threads,
 ) -> Result<()> {
@@ -111,7 +119,7 @@ pub(crate) fn quantize_runs(
         let elements = runs.start * len..runs.end * len;
         // SAFETY: each run belongs to one task, and each task runs once.
         let (steps, ranges) = unsafe { (quantized.slice(elements.clone()), ranges.slice(runs)) };
-        DynamicRange::quantize(isa, &values[elements], len, steps, ranges);
+        DynamicRange::quantize(isa, &values[elements], len, (steps, flip), ranges);
     })
 }
 

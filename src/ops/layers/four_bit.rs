@@ -51,7 +51,7 @@ pub(super) fn step(node: &Prepare, layer: &Layer, shape: &Shape) -> Result<Optio
         bound.bind(run, 0)?;
         let finish = |first, results: &mut [f32]| bound.apply(isa, first, cast_slice_mut(results));
         let (steps, threads) = run.workspace().with_scratch(input.len())?;
-        quantize_runs(isa, input, steps, &mut ranges, threads)?;
+        quantize_runs(isa, input, (steps, 0), &mut ranges, threads)?;
         let input = QuantizedRows { steps, ranges: &ranges };
         matrix.multiply(input, epilogue.bounds, output, &finish, threads)
     });

@@ -325,6 +325,19 @@ fn narrow_rows_of_bytes_in_tiles_of_every_height() {
 }
 
 #[test]
+fn weights_with_a_zero_point_on_rows_of_whole_words() {
+    let rng = &mut Rng::with_seed(17);
+    for round in 0..24 {
+        let (side, groups, depth) = (1 + round % 3, [1, 1, 1, 2][round % 4], 8 * rng.usize(1..20));
+        let [height, width, outputs] =
+            [rng.usize(3..6), rng.usize(3..8), groups * rng.usize(1..80)];
+        let input = [1, height, width, groups * depth];
+        let operands = operands(rng, 2, &input, &[outputs, side, side, depth], 0);
+        run_windowed(layer("CONV_2D", rng, operands), rng, [1, height, width, outputs]);
+    }
+}
+
+#[test]
 fn results_beyond_32_bits_saturate() {
     let inputs = tensor(&[2, 4], &[100_i8, 100, 100, 100, -100, -100, -100, -100]);
     let weights = tensor(&[1, 4], &[100_i8; 4]).quantized(1.0, 0).constant();

@@ -27,6 +27,7 @@ pub(super) struct Packed {
     rescale: Rescale,
     /// Stands in for a rescale to 16 bits, where it can.
     short_rescale: Option<ShortRescale>,
+    /// For inputs that are quantized on the fly, 128 if they are stored as `u8`s, or else 0.
     input_zero_point: i32,
     rounds_input: bool,
 }
@@ -79,11 +80,16 @@ impl Packed {
                 })
             }
             Parameters::Integer { weights, bias, input, input_zero_point, rescale } => {
+                let zero_points = zero_points(layer, &rescale);
+                // Quantizing to the sign that the kernel takes saves it a copy.
+                let is_unsigned =
+                    zero_points == ZeroPoints::PerPixel && !isa.traits().has_signed_quads;
+                let (input, input_zero_point) =
+                    if is_unsigned { (InputKind::U8, 128) } else { (input, input_zero_point) };
                 let weights = weights.for_kernels(&bias, input, input_zero_point);
                 let weights =
                     weights.ok_or_else(|| invalid!("Kernels take only 8-bit weights."))?;
                 let bytes = by_output(layer, weights.bytes)?;
-                let zero_points = zero_points(layer, &rescale);
                 let filter = pack(Weights::Integers(conv::IntegerWeights {
                     bytes: &bytes,
                     zero_points,
@@ -221,7 +227,7 @@ impl Engine {
             rescale::quantize_runs(
                 self.packed.isa,
                 values,
-                steps,
+                (steps, self.packed.input_zero_point as u8),
                 &mut self.ranges,
                 &mut workspace.threads,
             )?;
@@ -245,8 +251,9 @@ impl Engine {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let (packed, ranges, finishing) = (&*self.packed, &self.ranges[..], self.finishing);
-        let zero_point =
-            |image: usize| ranges.get(image).map_or(packed.input_zero_point, |r| r.zero_point);
+        let zero_point = |image: usize| {
+            packed.input_zero_point + ranges.get(image).map_or(0, |it| it.zero_point)
+        };
         let finish = |first: usize, sums: &[i32], results: &mut [u8]| {
             if !sums.is_empty() {
                 finishing.rescale(packed, ranges, first, sums, results);

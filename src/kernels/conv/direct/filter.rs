@@ -8,9 +8,7 @@ use crate::kernels::conv::filter::float_start_values;
 use crate::kernels::conv::{
     Filter, FilterShape, InputKind, IntegerWeights, Weights, ZeroPoints, staging,
 };
-use crate::kernels::matmul::{
-    self, Balance, Balanced, Block, Ends, HalfPanels, Layout, Method, PackedMatrices, Rows,
-};
+use crate::kernels::matmul::{self, Balance, Balanced, HalfPanels, Layout, Method, PackedMatrices};
 use crate::kernels::simd::QuadProducts;
 use crate::kernels::{Format, Isa, Window, with_simd};
 use crate::tensor::zeroed_vec;
@@ -143,14 +141,6 @@ impl DirectFilter {
         Some(Balanced { panels, balance, method })
     }
 
-    /// Computes all outputs of a float filter of one group that is not balanced.
-    pub(super) fn multiply_floats(&self, rows: &Rows, ends: Ends<i32>, output: Block<i32>) {
-        match &self.half_panels {
-            Some(weights) => weights.multiply(rows, ends, output),
-            None => matmul::multiply(rows, self.matrices.only_matrix(), 0, ends, output),
-        }
-    }
-
     /// The scratch memory that balanced weights need for this many output pixels.
     pub(super) fn scaled_bytes(&self, pixels: usize) -> usize {
         let bytes = |_| Balanced::scratch_bytes(&self.matrices.layout, pixels);
@@ -162,12 +152,23 @@ impl DirectFilter {
         self.shape.inputs() * self.matrices.layout.format.activation_bytes()
     }
 
-    /// Whether its products can rescale their own sums, because nothing is added to those later.
+    /// Whether its products can rescale their own sums, because those are complete in one product.
     pub(super) fn can_rescale(&self) -> bool {
         let Layout { isa, format, .. } = self.matrices.layout;
-        self.shape.groups == 1
-            && self.correction.is_none()
-            && matmul::can_rescale(isa.traits(), format)
+        self.shape.groups == 1 && matmul::can_rescale(isa.traits(), format)
+    }
+
+    /// Whether each segment is whole steps of depth, so that a product reads nothing beyond it.
+    pub(super) fn has_whole_words(&self) -> bool {
+        (self.segment_taps * self.shape.depth).is_multiple_of(self.matrices.layout.format.step())
+    }
+
+    /// Whether staging would only copy the input.
+    pub(super) fn takes_input_as_it_is(&self) -> bool {
+        let Layout { isa, format, .. } = self.matrices.layout;
+        format.activation_bytes() == self.input.bytes()
+            && staging::offset(isa, self.input, format) == 0
+            && self.has_whole_words()
     }
 
     /// Whether a window's inputs, converted one after another, are all that its product needs.
@@ -175,7 +176,7 @@ impl DirectFilter {
         let Layout { format, depth, .. } = self.matrices.layout;
         let has_gaps = depth != self.shape.per_output().div_ceil(format.group())
             || (self.segment_taps * self.shape.depth < self.shape.per_output()
-                && !(self.segment_taps * self.shape.depth).is_multiple_of(format.step()));
+                && !self.has_whole_words());
         self.shape.groups == 1
             && self.correction.is_none()
             && self.balance.is_none()

@@ -5,14 +5,13 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::DirectFilter;
+use super::products::FloatWork;
 use super::schedule::{Addressing, CACHED_WEIGHT_BYTES, Schedule, is_inside, reach};
 use super::small::{self, Limiter};
 use crate::kernels::conv::partition::Region;
 use crate::kernels::conv::staging::{self, PaddedInput};
 use crate::kernels::conv::{Finish, Placement, ZeroPoints};
-use crate::kernels::matmul::{
-    self, Balanced, Block, Ends, Excess, Panels, Rows, Upcoming, add_excess, multiply,
-};
+use crate::kernels::matmul::{self, Balanced, Block, Ends, Excess, Rows, Upcoming, add_excess};
 use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::{SharedOutput, share};
 use crate::kernels::{Bounds, Format, Window, prefetch, with_simd};
@@ -60,12 +59,11 @@ impl Job<'_> {
         let mut output = unsafe { Block::shared(&self.output, pixel_len * size, pixels, bytes) };
 
         if layout.format == Format::Floats {
-            self.multiply_floats(
-                &self.float_rows(&region, staged),
-                channels.start,
-                output.words(),
-                rest,
-            );
+            let (scaled, rest) = rest.split_at_mut(self.schedule.scaled_bytes);
+            let masks = &mut cast_slice_mut(rest)[..self.schedule.mask_count];
+            let work = FloatWork { bounds: self.bounds, balanced: self.balanced, scaled, masks };
+            let rows = self.windows(&region, staged);
+            self.filter.multiply_floats(&rows, channels.start, output.words(), work);
             output.for_each_run(|row, run| (self.finish)(first_element + row * outputs, &[], run));
             return;
         }
@@ -76,14 +74,14 @@ impl Job<'_> {
         }
         let width = channels.len();
         if let Some(rescaling) = self.rescaling {
-            self.stage(&region, staged);
-            let rows = self.rows(&region, staged, &self.schedule.staged);
+            let rows = self.windows(&region, staged);
+            let terms = self.filter.offset_terms(&rows, layout.format, &[], cast_slice_mut(rest));
             let ends = (
                 Ends { start: &self.filter.start, bounds: self.bounds },
                 rescaling.skip(first_pixel),
             );
             let (weights, block) = (self.filter.matrices.matrix(0), output.part(0..width * size));
-            matmul::multiply_rescaling(&rows, weights, channels.start, ends, block);
+            matmul::multiply_rescaling((&rows, terms), weights, channels.start, ends, block);
             output.for_each_run(|row, run| (self.finish)(first_element + row * outputs, &[], run));
             return;
         }
@@ -94,27 +92,6 @@ impl Job<'_> {
                 if run.len() == width * size { &sums[row * width..][..width] } else { &*sums };
             (self.finish)(first_element + row * outputs, sums, run);
         });
-    }
-
-    fn multiply_floats(
-        &self,
-        rows: &Rows,
-        first_channel: usize,
-        output: Block<i32>,
-        spare: &mut [u8],
-    ) {
-        let (scaled, rest) = spare.split_at_mut(self.schedule.scaled_bytes);
-        let (masks, start) =
-            (&mut cast_slice_mut(rest)[..self.schedule.mask_count], &self.filter.start);
-        let ends = Ends { start, bounds: self.bounds };
-        if let Some(weights) = self.balanced {
-            weights.multiply(rows, first_channel, ends, output, (scaled, masks));
-        } else if let Some(weights) = &self.filter.half_panels {
-            // So few channels are never cut into parts.
-            weights.multiply(rows, ends, output);
-        } else {
-            self.multiply_groups(rows, Format::Floats, start, first_channel, output, masks);
-        }
     }
 
     /// Computes the exact integer sums of a region.
@@ -138,16 +115,17 @@ impl Job<'_> {
                 None => format = Format::Quads,
             }
         }
-        if format != Format::SmallQuads {
-            self.stage(region, staged);
-        }
-        let (rows, width) = (self.rows(region, staged, &self.schedule.staged), channels.len());
+        let rows = match format {
+            Format::SmallQuads => self.rows(region, staged, &self.schedule.staged),
+            _ => self.windows(region, staged),
+        };
+        let (width, ends) = (channels.len(), Ends { start, bounds: self.bounds });
         let block = Block::new(sums, rows.count, width, width);
-        self.multiply_groups(&rows, format, start, channels.start, block, &mut []);
+        self.filter.multiply_groups(&rows, format, ends, channels.start, block, &mut []);
         if !excess.is_empty() {
             add_excess(excess, matrices.matrix(0), channels.start, sums, width);
         }
-        self.add_weight_offset(&rows, format, excess, sums, row_sums);
+        self.filter.add_weight_offset(&rows, format, excess, sums, row_sums);
         if let (Some(bases), Format::SmallQuads) = (bases, format)
             && bases.zero_points == ZeroPoints::PerPixel
         {
@@ -214,10 +192,11 @@ impl Job<'_> {
         });
     }
 
-    /// The region's windows, in the input itself unless they have padding.
-    fn float_rows<'s>(&'s self, region: &Region, staged: &'s mut [u8]) -> Rows<'s> {
+    /// The region's windows, in the input itself unless they have padding or must be converted.
+    fn windows<'s>(&'s self, region: &Region, staged: &'s mut [u8]) -> Rows<'s> {
         let Window { y, x, .. } = self.input.window;
-        if !is_inside(y, region.lines.clone()) || !is_inside(x, region.columns.clone()) {
+        let is_inside = is_inside(y, region.lines.clone()) && is_inside(x, region.columns.clone());
+        if !is_inside || !self.schedule.may_read_in_place {
             self.stage(region, staged);
             return self.rows(region, staged, &self.schedule.staged);
         }
@@ -249,65 +228,4 @@ impl Job<'_> {
         let len = pixels.len().saturating_mul(y.stride * x.stride * pixel_bytes);
         Upcoming { inputs: &rest[..len.min(rest.len())], has_more_output: true }
     }
-
-    fn group_rows<'s>(&self, rows: &Rows<'s>, group: usize) -> Rows<'s> {
-        let group_bytes =
-            self.filter.shape.depth * self.filter.matrices.layout.format.activation_bytes();
-        Rows { bytes: &rows.bytes[group * group_bytes..], ..*rows }
-    }
-
-    fn multiply_groups(
-        &self,
-        rows: &Rows,
-        format: Format,
-        start: &[i32],
-        first_channel: usize,
-        mut output: Block<i32>,
-        masks: &mut [u64],
-    ) {
-        let DirectFilter { shape, matrices, .. } = self.filter;
-        // Only a convolution of one group has its channels cut into parts.
-        let width = output.columns.min(matrices.layout.columns);
-        for group in 0..shape.groups {
-            let ends = Ends { start: &start[group * width..], bounds: self.bounds };
-            let block = output.part(group * width..(group + 1) * width);
-            let (rows, weights) =
-                (self.group_rows(rows, group), read_as(matrices.matrix(group), format));
-            matmul::multiply_skipping(&rows, weights, first_channel, ends, block, masks);
-        }
-    }
-
-    /// Adds the products of the part of each weight that did not fit its byte.
-    fn add_weight_offset(
-        &self,
-        rows: &Rows,
-        format: Format,
-        excess: &[Excess],
-        sums: &mut [i32],
-        row_sums: &mut [i32],
-    ) {
-        let Some((ones, offset)) = &self.filter.correction else { return };
-        let (groups, width) = (self.filter.shape.groups, sums.len() / rows.count);
-        for group in 0..groups {
-            let (ones, block) =
-                (read_as(ones.matrix(0), format), Block::new(row_sums, rows.count, 1, 1));
-            multiply(&self.group_rows(rows, group), ones, 0, Ends::PLAIN, block);
-            excess.iter().for_each(|entry| entry.add_to_row(row_sums));
-            let group_width = width / groups;
-            with_simd!(ones.layout.isa, _simd => {
-                for (row, row_sum) in sums.chunks_exact_mut(width).zip(&*row_sums) {
-                    let missing = offset.wrapping_mul(*row_sum);
-                    for sum in &mut row[group * group_width..][..group_width] {
-                        *sum = sum.wrapping_add(missing);
-                    }
-                }
-            });
-        }
-    }
-}
-
-/// Both kinds of quads have the same weights.
-fn read_as(mut weights: Panels, format: Format) -> Panels {
-    weights.layout.format = format;
-    weights
 }

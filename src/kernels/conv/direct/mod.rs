@@ -5,6 +5,7 @@
 mod filter;
 mod job;
 mod pieces;
+mod products;
 mod schedule;
 mod small;
 
@@ -23,6 +24,7 @@ use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::SharedOutput;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window};
 use job::Job;
+use products::FloatWork;
 use schedule::{Addressing, Schedule};
 
 /// A convolution for one input size.
@@ -167,7 +169,8 @@ impl Direct {
         let (staged, sums) = cast_slice_mut::<u8, i32>(scratch).split_at_mut(depth);
         if format == Format::Floats {
             let block = Block::new(cast_slice_mut(output.bytes), 1, shape.outputs, shape.outputs);
-            self.filter.multiply_floats(&Rows::matrix(input.bytes, 1, depth, 0), ends, block);
+            let rows = Rows::matrix(input.bytes, 1, depth, 0);
+            self.filter.multiply_floats(&rows, 0, block, FloatWork::plain(self.bounds));
             return (output.finish)(0, &[], output.bytes);
         }
         staging::convert(isa, *kind, format, input.bytes, cast_slice_mut(staged));
@@ -175,7 +178,7 @@ impl Direct {
         if let Some(rescaling) = output.rescaling.filter(|_| self.filter.can_rescale()) {
             let len = output.bytes.len();
             let block = Block::new(output.bytes, 1, len, len);
-            matmul::multiply_rescaling(&rows, weights, 0, (ends, rescaling), block);
+            matmul::multiply_rescaling((&rows, &[]), weights, 0, (ends, rescaling), block);
             return (output.finish)(0, &[], output.bytes);
         }
         let sums = &mut sums[..shape.outputs];

@@ -2,11 +2,12 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::products::FloatWork;
 use super::schedule::{Addressing, reach};
 use super::{Direct, DirectFilter};
 use crate::kernels::conv::staging::PaddedInput;
 use crate::kernels::conv::{FilterShape, Input, InputKind};
-use crate::kernels::matmul::{Block, Ends, Rows, Upcoming};
+use crate::kernels::matmul::{Block, Rows, Upcoming};
 use crate::kernels::{Format, Window};
 
 impl Direct {
@@ -28,14 +29,12 @@ impl Direct {
         upcoming: Upcoming,
         scratch: &mut [u8],
     ) {
-        let DirectFilter { shape: FilterShape { depth, outputs, .. }, start, .. } = &*self.filter;
+        let FilterShape { depth, outputs, .. } = &self.filter.shape;
         let rows = Rows { upcoming, ..Rows::matrix(input, input.len() / depth, *depth, *depth) };
         let block = Block::new(cast_slice_mut(output), rows.count, *outputs, *outputs);
-        let ends = Ends { start, bounds: self.bounds };
-        match self.filter.balanced_for(cast_slice(input)) {
-            Some(weights) => weights.multiply(&rows, 0, ends, block, (scratch, &mut [])),
-            None => self.filter.multiply_floats(&rows, ends, block),
-        }
+        let balanced = self.filter.balanced_for(cast_slice(input));
+        let work = FloatWork { balanced, scaled: scratch, ..FloatWork::plain(self.bounds) };
+        self.filter.multiply_floats(&rows, 0, block, work);
     }
 
     /// Whether [`multiply_line`](Self::multiply_line) computes it.
@@ -56,7 +55,7 @@ impl Direct {
         output: &mut [f32],
         scratch: &mut [u8],
     ) {
-        let DirectFilter { shape, matrices, start, input: kind, .. } = &*self.filter;
+        let DirectFilter { shape, matrices, input: kind, .. } = &*self.filter;
         let (window @ Window { y, x, .. }, line_bytes) = (&self.window, self.staged_line_bytes());
         let (image, line) = (line / y.output, line % y.output);
         let (lines, bytes) = (reach(y, line..line + 1), cast_slice::<f32, u8>(input));
@@ -73,7 +72,7 @@ impl Direct {
         let upcoming = Upcoming { inputs: upcoming, has_more_output: false };
         let rows = at.rows(scratch, (1, x.output), upcoming);
         let block = Block::new(cast_slice_mut(output), x.output, shape.outputs, shape.outputs);
-        self.filter.multiply_floats(&rows, Ends { start, bounds: self.bounds }, block);
+        self.filter.multiply_floats(&rows, 0, block, FloatWork::plain(self.bounds));
     }
 
     fn staged_line_bytes(&self) -> usize {

@@ -30,6 +30,7 @@ pub(super) struct Schedule {
     pub partition: Partition,
     /// Each region's output channels are cut into this many tasks.
     pub channel_parts: usize,
+    pub may_read_in_place: bool,
     pub in_place: Addressing,
     pub staged: Addressing,
     pub staged_bytes: usize,
@@ -69,8 +70,10 @@ impl Schedule {
         // A segment's last words may reach past the data, where their weights are zero.
         let staged_bytes = (window.y.span(lines) * staged.line_bytes + 8).next_multiple_of(64);
         let (is_float, rows) = (layout.format == Format::Floats, lines * columns);
-        let never_stages =
-            is_float && [window.y, window.x].iter().all(|axis| is_inside(axis, 0..axis.output));
+        let may_read_in_place = filter.takes_input_as_it_is();
+        let never_stages = may_read_in_place
+            && layout.format != Format::SmallQuads
+            && [window.y, window.x].iter().all(|axis| is_inside(axis, 0..axis.output));
         let masks = |at: &Addressing| matmul::mask_count(&layout, rows, at.segments.len());
         let excess = small::most_excess(rows * layout.depth, layout.panels() / channel_parts);
         Self {
@@ -87,6 +90,7 @@ impl Schedule {
             },
             excess_count: if layout.format == Format::SmallQuads { excess } else { 0 },
             unlimited_bytes: if layout.format == Format::SmallQuads { staged_bytes } else { 0 },
+            may_read_in_place,
             in_place,
             staged,
         }

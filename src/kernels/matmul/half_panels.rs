@@ -1,8 +1,8 @@
-//! Float products whose columns would leave half of their last vector idle.
+//! Float products whose columns would leave half of their last vector idle, or are only one vector.
 //!
 //! Here a vector holds half as many columns, each at two neighbouring depths, and a broadcast takes
-//! two inputs. So 24 columns take three multiplications for two depths instead of four. The sums of
-//! the even and the odd depths are added at the end.
+//! two inputs. So 24 columns take three multiplications for two depths instead of four, and 16 take
+//! one broadcast instead of two. The sums of the even and the odd depths are added at the end.
 
 use super::store::store;
 use super::tile::{Cursor, Job, heights, start_values};
@@ -46,8 +46,14 @@ pub(crate) struct HalfPanels {
 impl HalfPanels {
     /// Whether they are faster than whole panels, for products of about this many rows.
     pub fn pay(isa: Isa, [rows, columns, depth]: [usize; 3]) -> bool {
+        let saves = match Self::vectors(isa, columns) {
+            1 | 3 | 5 => true,
+            // Loading holds up only a core that multiplies twice in a cycle.
+            2 => isa.has_two_wide_multipliers(),
+            _ => false,
+        };
         isa.lanes() == MAX_LANES
-            && matches!(Self::vectors(isa, columns), 1 | 3 | 5)
+            && saves
             && (LEAST_DEPTH..=MOST_DEPTH).contains(&depth)
             && rows >= LEAST_ROWS
     }
@@ -91,6 +97,7 @@ impl HalfPanels {
         dispatch!(self.isa, simd => unsafe {
             match Self::vectors(self.isa, self.columns) {
                 1 => cover::<_, 1, 1>(simd, &job, self.run_len),
+                2 => cover::<_, 2, 1>(simd, &job, self.run_len),
                 3 => cover::<_, 3, 2>(simd, &job, self.run_len),
                 5 => cover::<_, 5, 3>(simd, &job, self.run_len),
                 vectors => unreachable!("{vectors} half panels do not pay"),
@@ -257,7 +264,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for (isa, count) in Isa::available().flat_map(|isa| (1..18).map(move |count| (isa, count)))
         {
-            for vectors in [1, 3, 5] {
+            for vectors in [1, 2, 3, 5] {
                 let columns = vectors * isa.lanes() / 2 - rng.usize(..isa.lanes() / 2);
                 let (run_len, runs) = (rng.usize(1..8), rng.usize(1..3));
                 let (words, depth) = (run_len * runs, 2 * run_len * runs);

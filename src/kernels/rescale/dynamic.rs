@@ -2,12 +2,12 @@
 
 use super::load_sums;
 use crate::Result;
-use crate::kernels::simd::{Floats, Ints, Narrowing, Simd, load_four};
+use crate::kernels::simd::{Floats, Ints, MAX_LANES, Narrowing, Simd, load_four};
 use crate::kernels::threads::{SharedOutput, share};
 use crate::kernels::{Bounds, Isa, Threads, with_simd};
 
 /// This many floats stay in the L1 cache between finding their ranges and rounding them.
-const QUANTIZED_TOGETHER: usize = 2048;
+const QUANTIZED_TOGETHER: usize = 4096;
 const CYCLES_PER_RANGE: usize = 50;
 
 /// The scale and zero point with which some floats were quantized on the fly.
@@ -57,48 +57,76 @@ impl DynamicRange {
         (quantized, flip): (&mut [i8], u8),
         ranges: &mut [Self],
     ) {
-        // Finding a range is one long chain of latencies, so several are found side by side.
-        let batch = (QUANTIZED_TOGETHER / len).max(1);
+        // Finding a range is one long chain of latencies, so each lane finds one.
+        let batch = (QUANTIZED_TOGETHER / len).clamp(1, isa.lanes());
         let slots = bytemuck::cast_slice_mut(quantized).chunks_mut(batch * len);
         let batches = values.chunks(batch * len).zip(slots).zip(ranges.chunks_mut(batch));
         with_simd!(isa, simd => {
             for ((values, slots), ranges) in batches {
-                for (run, range) in ranges.iter_mut().enumerate() {
-                    *range = Self::of(simd, &values[run * len..][..len]);
+                let (mut lows, mut highs) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
+                for run in 0..ranges.len() {
+                    (lows[run], highs[run]) = extremes(simd, &values[run * len..][..len]);
                 }
-                for (run, range) in ranges.iter().enumerate() {
+                let inverses = Self::span_each(simd, simd.load(&lows), simd.load(&highs), ranges);
+                for (run, (range, inverse)) in ranges.iter().zip(inverses).enumerate() {
+                    let narrowing = Narrowing { zero_point: range.zero_point as i8, lowest: i8::MIN, flip };
                     let slots = &mut slots[run * len..][..len];
-                    range.round(simd, &values[run * len..][..len], slots, flip);
+                    round(simd, &values[run * len..][..len], inverse, narrowing, slots);
                 }
             }
         });
     }
 
+    /// Sets each range to what [`spanning`](Self::spanning) makes of a lane, and returns the
+    /// inverses of their scales.
     #[inline(always)]
-    fn of<S: Simd>(simd: S, values: &[f32]) -> Self {
-        let zero = simd.splat(0.0);
-        let (mut lows, mut highs) = ([zero; 4], [zero; 4]);
-        for values in values.chunks(4 * S::LANES) {
-            for (index, vector) in load_four(simd, values).into_iter().enumerate() {
-                (lows[index], highs[index]) = (vector.min(lows[index]), vector.max(highs[index]));
-            }
+    fn span_each<S: Simd>(
+        simd: S,
+        low: S::F32,
+        high: S::F32,
+        ranges: &mut [Self],
+    ) -> [f32; MAX_LANES] {
+        let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
+        let (least, most) = (simd.splat(-128.0), simd.splat(127.0));
+        let inverse = low.if_less(high, simd.splat(255.0).div(high.sub(low)), one);
+        let (from_low, from_high) = (least.sub(low.mul(inverse)), most.sub(high.mul(inverse)));
+        let bias = low.add(high).mul(inverse).sub(one);
+        let zero_point = zero.if_less(bias, from_low, from_high).clamp(least, most);
+        // An infinite range gives NaN here.
+        let zero_point = zero_point.if_less(simd.splat(128.0), zero_point, zero).round();
+        let scale = one.div(inverse);
+        let lanes = simd.to_array(scale).into_iter().zip(simd.to_array(zero_point.as_float_bits()));
+        for (range, (scale, zero_point)) in ranges.iter_mut().zip(lanes) {
+            *range = Self { scale, zero_point: zero_point.to_bits() as i32 };
         }
-        let lows = lows[0].min(lows[1]).min(lows[2].min(lows[3]));
-        let highs = highs[0].max(highs[1]).max(highs[2].max(highs[3]));
-        Self::spanning(-zero.sub(lows).largest(), highs.largest())
+        simd.to_array(one.div(scale))
     }
+}
 
-    #[inline(always)]
-    fn round<S: Simd>(self, simd: S, values: &[f32], quantized: &mut [u8], flip: u8) {
-        let (width, inverse) = (4 * S::LANES, simd.splat(1.0 / self.scale));
-        let narrowing = Narrowing { zero_point: self.zero_point as i8, lowest: i8::MIN, flip };
-        for (values, slots) in values.chunks(width).zip(quantized.chunks_mut(width)) {
-            let mut steps = [simd.splat_int(0); 4];
-            for (step, vector) in steps.iter_mut().zip(load_four(simd, values)) {
-                *step = vector.mul(inverse).round();
-            }
-            simd.store_narrowed(slots, steps, narrowing);
+/// The lowest and the highest of the values and zero.
+#[inline(always)]
+fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
+    let zero = simd.splat(0.0);
+    let (mut lows, mut highs) = ([zero; 4], [zero; 4]);
+    for values in values.chunks(4 * S::LANES) {
+        for (index, vector) in load_four(simd, values).into_iter().enumerate() {
+            (lows[index], highs[index]) = (vector.min(lows[index]), vector.max(highs[index]));
         }
+    }
+    let lows = lows[0].min(lows[1]).min(lows[2].min(lows[3]));
+    let highs = highs[0].max(highs[1]).max(highs[2].max(highs[3]));
+    (-zero.sub(lows).largest(), highs.largest())
+}
+
+#[inline(always)]
+fn round<S: Simd>(simd: S, values: &[f32], inverse: f32, narrowing: Narrowing, slots: &mut [u8]) {
+    let (width, inverse) = (4 * S::LANES, simd.splat(inverse));
+    for (values, slots) in values.chunks(width).zip(slots.chunks_mut(width)) {
+        let mut steps = [simd.splat_int(0); 4];
+        for (step, vector) in steps.iter_mut().zip(load_four(simd, values)) {
+            *step = vector.mul(inverse).round();
+        }
+        simd.store_narrowed(slots, steps, narrowing);
     }
 }
 
@@ -211,5 +239,31 @@ impl<S: Simd> FloatTerms<S> {
     pub fn real(&self, sums: S::I32, input: DynamicRange) -> S::F32 {
         let centred = sums.sub(self.weight_sums.mul(self.simd.splat_int(input.zero_point)));
         centred.to_float().mul(self.simd.splat(input.scale)).mul_add(self.weight_scales, self.bias)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vectors_give_the_very_ranges_and_steps_of_the_definition() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (isa, len) in Isa::available().flat_map(|isa| [1, 7, 64, 500].map(|len| (isa, len))) {
+            let runs = (0..37).map(|run| (rng.f32() * 1.2 - 0.1, (run % 9) as f32));
+            let runs: Vec<_> = runs.collect();
+            let mut values: Vec<_> = (runs.iter().flat_map(|run| std::iter::repeat_n(run, len)))
+                .map(|(shift, spread)| (rng.f32() - shift) * spread)
+                .collect();
+            values[0] = f32::INFINITY;
+            let mut ranges = vec![DynamicRange::spanning(0.0, 0.0); runs.len()];
+            let (mut steps, mut expected) = (vec![0; values.len()], vec![0; len]);
+            DynamicRange::quantize(isa, &values, len, (&mut steps, 0x80), &mut ranges);
+            for (run, (values, steps)) in values.chunks(len).zip(steps.chunks(len)).enumerate() {
+                assert_eq!(ranges[run], DynamicRange::quantize_plainly(values, &mut expected));
+                // No step stands for anything in an infinite range.
+                assert!(run == 0 || steps.iter().map(|step| step ^ i8::MIN).eq(expected.clone()));
+            }
+        }
     }
 }

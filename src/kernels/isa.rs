@@ -90,6 +90,26 @@ pub(crate) enum Family {
     Neon(simd::Neon),
 }
 
+/// Of the two, only Zen 4 has AVX-512.
+#[cfg(target_arch = "x86_64")]
+const ZEN_3_AND_4: u32 = 0x19;
+
+/// The family number, if the CPU is AMD's.
+#[cfg(target_arch = "x86_64")]
+fn amd_family() -> Option<u32> {
+    use std::arch::x86_64::__cpuid;
+    use std::sync::LazyLock;
+
+    // A virtual machine takes many microseconds to answer.
+    static FAMILY: LazyLock<Option<u32>> = LazyLock::new(|| {
+        let (vendor, signature) = (__cpuid(0), __cpuid(1).eax);
+        let name = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).concat();
+        let (base_family, extended_family) = (signature >> 8 & 0xf, signature >> 20 & 0xff);
+        (name == b"AuthenticAMD").then_some(base_family + extended_family)
+    });
+    *FAMILY
+}
+
 impl Isa {
     /// The one that every CPU of this architecture has.
     pub fn baseline() -> Self {
@@ -154,7 +174,7 @@ impl Isa {
     pub fn has_spare_adders(self) -> bool {
         match self.family() {
             #[cfg(target_arch = "x86_64")]
-            Family::Avx512(simd) => simd.is_zen_4(),
+            Family::Avx512(_) => amd_family() == Some(ZEN_3_AND_4),
             _ => false,
         }
     }
@@ -163,9 +183,17 @@ impl Isa {
     pub fn has_two_wide_multipliers(self) -> bool {
         match self.family() {
             #[cfg(target_arch = "x86_64")]
-            Family::Avx512(simd) => !simd.is_zen_4(),
+            Family::Avx512(_) => amd_family() != Some(ZEN_3_AND_4),
             _ => false,
         }
+    }
+
+    /// Whether one core writes to memory faster past the caches. On Intel's servers it is slower.
+    pub fn has_fast_streaming_stores() -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return amd_family().is_some_and(|family| family >= ZEN_3_AND_4);
+        #[cfg(not(target_arch = "x86_64"))]
+        false
     }
 
     /// The set for work that is only this many lanes wide, where wider vectors would idle.

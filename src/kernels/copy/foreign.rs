@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::BYTES_PER_CYCLE;
+use super::{BYTES_PER_CYCLE, streaming};
 use crate::Result;
 use crate::kernels::Threads;
 use crate::kernels::threads::share;
@@ -30,10 +30,16 @@ pub(crate) unsafe fn copy_foreign(
     threads: Option<&mut Threads>,
 ) -> Result<()> {
     // They overlap if a constant lies in the very buffer that it is copied to.
-    let can_share = len >= LEAST_SHARED_BYTES && from.addr().abs_diff(to.addr()) >= len;
-    let Some(threads) = threads.filter(|_| can_share) else {
+    if len < LEAST_SHARED_BYTES || from.addr().abs_diff(to.addr()) < len {
         // SAFETY: the caller's promise.
         unsafe { ptr::copy(from, to, len) };
+        return Ok(());
+    }
+    let copy =
+        if streaming::pays(len) { streaming::stream } else { ptr::copy_nonoverlapping::<u8> };
+    let Some(threads) = threads else {
+        // SAFETY: the caller's promise, and the two ends do not overlap.
+        unsafe { copy(from, to, len) };
         return Ok(());
     };
     let (ends, cycles) = (&Ends { from, to }, len / BYTES_PER_CYCLE);
@@ -41,7 +47,7 @@ pub(crate) unsafe fn copy_foreign(
     threads.for_each(tasks, cycles, 0, &move |task, _| {
         let part = share(len, tasks, task);
         // SAFETY: the caller's promise, and neither the two ends nor the tasks' parts overlap.
-        unsafe { ends.to.add(part.start).copy_from(ends.from.add(part.start), part.len()) };
+        unsafe { copy(ends.from.add(part.start), ends.to.add(part.start), part.len()) };
     })
 }
 

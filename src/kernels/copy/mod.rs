@@ -8,6 +8,7 @@ mod foreign;
 mod gather;
 mod plane;
 mod runs;
+mod streaming;
 pub(super) mod transpose;
 
 use std::cmp::Reverse;

@@ -7,7 +7,6 @@
 
 use std::arch::asm;
 use std::arch::x86_64::*;
-use std::sync::LazyLock;
 
 use super::{
     Avx2, Floats, Ints, LANE_INDICES, LIMITED_BYTES, Narrowing, QuadProducts, Simd, Traits,
@@ -36,18 +35,6 @@ impl<const VNNI: bool> Avx512<VNNI> {
 
     pub fn plain(self) -> Avx512 {
         Avx512(self.0)
-    }
-
-    /// Whether the CPU has Zen 4 cores, the only ones with AVX-512 in AMD's family 19h.
-    pub fn is_zen_4(self) -> bool {
-        // A virtual machine takes many microseconds to answer.
-        static IS_ZEN_4: LazyLock<bool> = LazyLock::new(|| {
-            let (vendor, signature) = (__cpuid(0), __cpuid(1).eax);
-            let name = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).concat();
-            let (base_family, extended_family) = (signature >> 8 & 0xf, signature >> 20 & 0xff);
-            name == b"AuthenticAMD" && base_family + extended_family == 0x19
-        });
-        *IS_ZEN_4
     }
 
     /// The set with vectors of half the width.

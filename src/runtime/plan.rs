@@ -59,14 +59,18 @@ impl Plan {
             return whole.finish(graph.outputs(), arrangement);
         };
         let mut rest = Planner::with_inputs(program, callees, input_shapes)?;
-        for &made in graph.operators()[..opening.nodes].iter().flat_map(|node| &node.outputs) {
+        for &made in opening.nodes.iter().flat_map(|&node| &graph.operators()[node].outputs) {
             rest.memory.shapes[made].clone_from(&whole.memory.shapes[made]);
         }
         for &result in &opening.results {
             rest.place_own(result, whole.memory.shapes[result].clone());
             rest.add_slot(result)?;
         }
-        graph.operators()[opening.nodes..].iter().try_for_each(|node| rest.add(node))?;
+        for (id, node) in graph.operators().iter().enumerate() {
+            if opening.nodes.binary_search(&id).is_err() {
+                rest.add(node)?;
+            }
+        }
         Ok(Self { opening: Some(Box::new(opening)), ..rest.finish(graph.outputs(), arrangement)? })
     }
 

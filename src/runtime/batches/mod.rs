@@ -22,7 +22,7 @@ use super::plan::{Plan, Planner, Schedule};
 use super::session::Session;
 use crate::Result;
 use crate::error::invalid;
-use crate::graph::{Graph, Node, TensorId};
+use crate::graph::{Graph, Node, NodeId, TensorId};
 use crate::ops::Action;
 use crate::tensor::ElementType::{Float32, Int8, Int16, UInt8};
 use crate::tensor::{Shape, byte_len, sanitizer};
@@ -33,12 +33,13 @@ const COSTS: Costs =
 
 /// These treat images alike and apart, given that their operands' shapes follow the batch.
 /// So do the elementwise nodes of an epilogue.
-const SEPARABLE: [&str; 29] = [
+const SEPARABLE: [&str; 31] = [
     "ADD",
     "AVERAGE_POOL_2D",
     "CONCATENATION",
     "CONV_2D",
     "Convolution2DTransposeBias",
+    "DEPTH_TO_SPACE",
     "DEPTHWISE_BLOCK",
     "DEPTHWISE_CONV_2D",
     "DEQUANTIZE",
@@ -60,16 +61,18 @@ const SEPARABLE: [&str; 29] = [
     "RELU6",
     "RESIZE_BILINEAR",
     "RESIZE_NEAREST_NEIGHBOR",
+    "SPACE_TO_DEPTH",
     "SUB",
     "SWISH",
     "TANH",
 ];
 
-/// The first nodes of a subgraph, planned for one group of images.
+/// Nodes that run before all others of a subgraph, planned for one group of images.
 pub(super) struct Opening {
     pub plan: Plan,
     pub groups: usize,
-    pub nodes: usize,
+    /// In ascending order.
+    pub nodes: Vec<NodeId>,
     /// The subgraph's inputs that it reads.
     inputs: Vec<TensorId>,
     /// What it computes for later nodes and for the caller.
@@ -89,15 +92,16 @@ impl Opening {
         let mut operands = graph.operators().iter().flat_map(|node| varying(graph, node));
         let first = operands.find(|&id| !is_shared(&whole.shapes[id]))?;
         let images = *whole.shapes[first].first().filter(|&&images| images > 1)?;
-        let is_separable = |node: &&Node| is_separable(graph, node, whole, images);
-        let separable = graph.operators().iter().take_while(is_separable).count();
-        let Cut { nodes, groups } = COSTS.best_cut(&traffic(graph, whole, separable), images)?;
-        let members = &graph.operators()[..nodes];
+        let mut nodes = candidates(graph, whole, images);
+        let Cut { nodes: count, groups } =
+            COSTS.best_cut(&traffic(graph, whole, &nodes), images)?;
+        nodes.truncate(count);
+        let members: Vec<_> = nodes.iter().map(|&node| &graph.operators()[node]).collect();
 
         let made: BTreeSet<_> = members.iter().flat_map(|node| node.outputs.clone()).collect();
         let used: BTreeSet<_> = members.iter().flat_map(|node| varying(graph, node)).collect();
         let inputs: Vec<_> = used.difference(&made).copied().collect();
-        let is_needed_later = |&id: &TensorId| last_need(graph, id) >= nodes;
+        let is_needed_later = |&id: &TensorId| last_need(graph, &nodes, id) == nodes.len();
         let results: Vec<_> = made.iter().copied().filter(is_needed_later).collect();
 
         let group_shape = |id: TensorId| -> Shape {
@@ -109,7 +113,7 @@ impl Opening {
             planner.place_lent(input, group_shape(input), position);
         }
         // The plan for the whole batch reports whatever is wrong.
-        let plan = plan_group(planner, members, &results, arrangement).ok()??;
+        let plan = plan_group(planner, &members, &results, arrangement).ok()??;
         let has_images_apart = made.iter().all(|&id| plan.memory.shapes[id] == group_shape(id));
         has_images_apart.then_some(Self { plan, groups, nodes, inputs, results })
     }
@@ -154,7 +158,7 @@ fn is_shared(shape: &[usize]) -> bool {
 /// Returns nothing unless every step is ready to fill its outputs, and the results are in the arena.
 fn plan_group(
     mut planner: Planner<'_>,
-    nodes: &[Node],
+    nodes: &[&Node],
     results: &[TensorId],
     arrangement: Arrangement,
 ) -> Result<Option<Plan>> {
@@ -169,17 +173,33 @@ fn plan_group(
     Ok(is_ready.then_some(plan))
 }
 
-/// What each of the first `count` nodes moves, for the whole batch.
-fn traffic(graph: &Graph, whole: &Memory, count: usize) -> Vec<Traffic> {
+/// The separable nodes that wait for no others. Those in between, such as the reshapes of a
+/// detector's first heads, can run later.
+fn candidates(graph: &Graph, whole: &Memory, images: usize) -> Vec<NodeId> {
+    let (mut list, operators) = (Vec::new(), graph.operators());
+    for (id, node) in operators.iter().enumerate() {
+        let mut producers = node.inputs.iter().flatten().filter_map(|&input| graph.producer(input));
+        let is_ready = producers
+            .all(|port| port.node >= operators.len() || list.binary_search(&port.node).is_ok());
+        let keeps_order = list.len() == id || !graph.has_control_fanin_or_fanout(id);
+        if is_ready && keeps_order && is_separable(graph, node, whole, images) {
+            list.push(id);
+        }
+    }
+    list
+}
+
+/// What each of the nodes moves, for the whole batch.
+fn traffic(graph: &Graph, whole: &Memory, nodes: &[NodeId]) -> Vec<Traffic> {
     let bytes = |id: TensorId| {
         byte_len(graph.tensors()[id].element_type, &whole.shapes[id]).unwrap_or(0) as u64
     };
-    let (mut alive, mut ending) = (0, vec![0; count + 1]);
+    let (mut alive, mut ending) = (0, vec![0; nodes.len() + 1]);
     let mut list = Vec::new();
-    for (index, node) in graph.operators()[..count].iter().enumerate() {
+    for (index, node) in nodes.iter().map(|&node| &graph.operators()[node]).enumerate() {
         for &output in &node.outputs {
             alive += bytes(output);
-            ending[last_need(graph, output).clamp(index, count)] += bytes(output);
+            ending[last_need(graph, nodes, output).max(index)] += bytes(output);
         }
         alive -= ending[index];
         let constants = node.inputs.iter().flatten().flat_map(|&id| &graph.tensors()[id].data);
@@ -192,12 +212,14 @@ fn traffic(graph: &Graph, whole: &Memory, count: usize) -> Vec<Traffic> {
     list
 }
 
-/// The last node that reads a tensor. The caller reads after all nodes.
-fn last_need(graph: &Graph, tensor: TensorId) -> usize {
+/// The position of the last of `nodes` that reads a tensor. Other nodes and the caller read after
+/// all of them.
+fn last_need(graph: &Graph, nodes: &[NodeId], tensor: TensorId) -> usize {
     if graph.is_graph_output(tensor) {
-        return usize::MAX;
+        return nodes.len();
     }
-    graph.consumers(tensor).iter().map(|port| port.node).max().unwrap_or(0)
+    let position = |node: NodeId| nodes.binary_search(&node).unwrap_or(nodes.len());
+    graph.consumers(tensor).iter().map(|port| position(port.node)).max().unwrap_or(0)
 }
 
 /// One rank for all operands keeps a broadcast from laying one's batch along another's width.

@@ -45,6 +45,18 @@ fn later_nodes_and_the_caller_get_whole_batches() {
 }
 
 #[test]
+fn groups_go_on_past_a_branch_that_needs_the_whole_batch() {
+    let (mut graph, values) = layers(&mut Rng::with_seed(7));
+    let head = op(&mut graph, "NEG", &[values[3]]);
+    let later = op(&mut graph, "MUL", &[head, values[3]]);
+    let mut trunk = values[3];
+    for _ in 0..3 {
+        trunk = op(&mut graph, "MUL", &[trunk, trunk]);
+    }
+    assert_eq!(opening_steps(graph, &[later, trunk]), 6);
+}
+
+#[test]
 fn small_images_of_several_inputs_go_in_groups() {
     let rng = &mut Rng::with_seed(5);
     for images in [12, 13, 30] {

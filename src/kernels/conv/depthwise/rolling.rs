@@ -3,20 +3,26 @@
 //! There the second-level cache bounds a depthwise layer, not the arithmetic. So one vector of
 //! channels keeps its weights in registers and runs along both lines, loading each input once.
 
-use std::ptr::null;
+use std::ptr::{null, without_provenance};
+use std::sync::atomic::AtomicU32;
 
 use super::DepthwiseFilter;
-use crate::kernels::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
+use crate::kernels::simd::{Floats, MAX_LANES, Simd, opaque};
 use crate::kernels::{Axis, Bounds, Format, Window, dispatch, prefetch};
 
 /// The most input lines that two output lines read.
 pub(super) const MOST_ROWS: usize = 7;
 
-static ZEROS: [f32; MAX_LANES] = [0.0; MAX_LANES];
+const MOST_LINE_LEN: usize = 1 << 18;
+
+/// A line of padding. Nothing writes to it, but only what could be written takes no room in the
+/// library's file. Untouched, it takes no memory either.
+static ZEROS: [AtomicU32; MOST_LINE_LEN] = [const { AtomicU32::new(0) }; MOST_LINE_LEN];
 
 pub(super) fn suits(filter: &DepthwiseFilter, Window { y, x, .. }: &Window) -> bool {
     filter.format == Format::Floats
         && filter.isa.lanes() == MAX_LANES
+        && x.input.saturating_mul(filter.start.len()) <= MOST_LINE_LEN
         && (y.taps, y.stride) == (x.taps, x.stride)
         && matches!((x.taps, x.stride, x.dilation, y.dilation), (3 | 5, 1, _, _) | (3 | 5, 2, 1, 1))
 }
@@ -72,6 +78,7 @@ impl Lines<'_> {
             channels >= S::LANES && outputs.iter().all(|line| line.len() == x.output * channels)
         );
         assert!(self.rows.iter().flatten().all(|row| row.len() >= x.input * channels));
+        assert!(x.input * channels <= ZEROS.len());
         let outputs = outputs.map(<[f32]>::as_mut_ptr);
         let all_channels = match (x.taps, x.stride) {
             _ if const { S::LANES < MAX_LANES } => {
@@ -99,121 +106,138 @@ impl Lines<'_> {
         simd: S,
         outputs: [*mut f32; LINES],
     ) {
-        let (x, channels) = (self.x, self.filter.start.len());
+        let DepthwiseFilter { words, tap_step, start, .. } = self.filter;
+        let (x, words, tap_step, start) = (self.x, &words[..], *tap_step, &start[..]);
+        let channels = start.len();
+        assert!((SIDE * SIDE - 1) * tap_step + channels <= words.len());
         simd.vectorize(
             #[inline(always)]
             move || {
-                let nothing = Upcoming { inputs: null(), outputs: null() };
-                let mut upcoming = self.upcoming.unwrap_or(nothing);
+                let mut rows = [ZEROS.as_ptr().cast(); MOST_ROWS];
+                for (start, row) in rows.iter_mut().zip(&self.rows) {
+                    *start = opaque(row.map_or(*start, <[f32]>::as_ptr));
+                }
+                let mut roll = Roll::<S, LINES, SIDE, STRIDE, FETCH> {
+                    simd,
+                    bounds: (simd.splat(self.bounds.low), simd.splat(self.bounds.high)),
+                    rows,
+                    outputs,
+                    padding: x.padding * channels,
+                    input_len: x.input * channels,
+                    output_len: x.output * channels,
+                    step: x.dilation * channels,
+                    upcoming: self.upcoming.unwrap_or(Upcoming { inputs: null(), outputs: null() }),
+                };
                 for channel in (0..channels).step_by(S::LANES) {
                     // The last vector overlaps the one before it, which is cheaper than masking.
                     let channel = channel.min(channels - S::LANES);
-                    // A dilated window is a dense one on every so many pixels.
-                    for phase in 0..x.dilation.min(x.output) {
-                        // SAFETY: the caller's promise, and the vector ends within the channels.
-                        unsafe {
-                            self.roll::<S, LINES, SIDE, STRIDE, FETCH>(
-                                simd,
-                                channel,
-                                phase,
-                                outputs,
-                                &mut upcoming,
-                            )
-                        };
+                    // SAFETY: the caller's promise, and the vector ends within the channels.
+                    unsafe {
+                        let start = simd.read(start.as_ptr().add(channel).cast());
+                        let weights = read_weights(simd, words.as_ptr().add(channel), tap_step);
+                        // A dilated window is a dense one on every so many pixels.
+                        for phase in 0..x.dilation.min(x.output) {
+                            roll.along(phase * channels + channel, start, &weights);
+                        }
                     }
                 }
             },
         );
     }
+}
 
-    /// Computes one vector of channels of every `dilation`th pixel from `phase` on. Each column of
-    /// inputs adds to the sums of all the pixels that read it, and completes the oldest of them.
+/// # Safety
+/// There must be a vector for each tap, `tap_step` apart.
+#[inline(always)]
+unsafe fn read_weights<S: Simd, const SIDE: usize>(
+    simd: S,
+    mut from: *const f32,
+    tap_step: usize,
+) -> [[S::F32; SIDE]; SIDE] {
+    let mut weights = [[simd.splat(0.0); SIDE]; SIDE];
+    for weight in weights.as_flattened_mut() {
+        // SAFETY: the caller's promise.
+        *weight = unsafe { simd.read(from) };
+        from = opaque(from.wrapping_add(tap_step));
+    }
+    weights
+}
+
+/// The lines, with all distances in floats. One offset serves all rows, so that they fit the registers.
+struct Roll<S: Simd, const LINES: usize, const SIDE: usize, const STRIDE: usize, const FETCH: bool>
+{
+    simd: S,
+    bounds: (S::F32, S::F32),
+    rows: [*const f32; MOST_ROWS],
+    outputs: [*mut f32; LINES],
+    padding: usize,
+    input_len: usize,
+    output_len: usize,
+    /// From one tap of the window to the next.
+    step: usize,
+    upcoming: Upcoming,
+}
+
+impl<S: Simd, const LINES: usize, const SIDE: usize, const STRIDE: usize, const FETCH: bool>
+    Roll<S, LINES, SIDE, STRIDE, FETCH>
+{
+    const OPEN_SUMS: usize = SIDE.div_ceil(STRIDE);
+
+    /// Computes the vector at `first`, and one at each step from there. Each column of inputs adds
+    /// to the sums of all the pixels that read it, and completes the oldest of them.
     ///
     /// # Safety
-    /// See [`all_channels`](Self::all_channels); and the vector must end within the channels.
+    /// The rows and outputs must be whole lines, and the vector must end within its pixel.
     #[inline(always)]
-    unsafe fn roll<
-        S: Simd,
-        const LINES: usize,
-        const SIDE: usize,
-        const STRIDE: usize,
-        const FETCH: bool,
-    >(
-        &self,
-        simd: S,
-        channel: usize,
-        phase: usize,
-        outputs: [*mut f32; LINES],
-        upcoming: &mut Upcoming,
-    ) {
-        let (x, channels) = (self.x, self.filter.start.len());
-        let (open_sums, row_count) = const { (SIDE.div_ceil(STRIDE), SIDE + (LINES - 1) * STRIDE) };
-        let (start, weights) = self.weights::<S, SIDE>(simd, channel);
-        let (low, high) = (simd.splat(self.bounds.low), simd.splat(self.bounds.high));
-        let mut column = phase.wrapping_sub(x.padding);
-        let mut cursors = [(ZEROS.as_ptr(), 0); MOST_ROWS];
-        for (cursor, row) in cursors.iter_mut().zip(&self.rows).take(row_count) {
-            if let Some(row) = row {
-                let first = column.wrapping_mul(channels).wrapping_add(channel);
-                *cursor = (row.as_ptr().wrapping_add(first), x.dilation * channels);
-            }
-        }
+    unsafe fn along(&mut self, first: usize, start: S::F32, weights: &[[S::F32; SIDE]; SIDE]) {
+        let Self { simd, bounds: (low, high), step, .. } = *self;
         // The newest first.
         let mut sums = [[start; LINES]; SIDE];
-        let mut pixel = phase.wrapping_sub((open_sums - 1) * x.dilation);
-        while (pixel as isize) < x.output as isize {
+        let mut from = first.wrapping_sub(self.padding);
+        let mut to = first.wrapping_sub((Self::OPEN_SUMS - 1) * step);
+        while (to as isize) < self.output_len as isize {
             for first_tap in 0..STRIDE {
-                if column < x.input {
-                    for (row, &(from, _)) in cursors.iter().enumerate().take(row_count) {
-                        // SAFETY: the column is inside the line, or the row is one of zeros.
-                        let input = unsafe { simd.read(from) };
-                        for (age, sums) in sums[..open_sums].iter_mut().enumerate() {
-                            let tap = first_tap + age * STRIDE;
-                            for (line, sum) in sums.iter_mut().enumerate() {
-                                let kernel_row = row.wrapping_sub(line * STRIDE);
-                                if kernel_row < SIDE && tap < SIDE {
-                                    *sum = input.mul_add(weights[kernel_row][tap], *sum);
-                                }
-                            }
-                        }
+                if from < self.input_len {
+                    for row in 0..SIDE + (LINES - 1) * STRIDE {
+                        // SAFETY: the column is inside the line.
+                        let input = unsafe { simd.read(self.rows[row].add(from)) };
+                        Self::add(&mut sums, input, weights, (row, first_tap));
                     }
                 }
-                for (from, step) in cursors.iter_mut().take(row_count) {
-                    *from = opaque(from.wrapping_add(*step));
-                }
-                column = column.wrapping_add(x.dilation);
+                from = opaque(without_provenance::<u8>(from.wrapping_add(step))).addr();
             }
-            if pixel < x.output {
+            if to < self.output_len {
                 if FETCH {
-                    upcoming.fetch(LINES * STRIDE * STRIDE, LINES);
+                    self.upcoming.fetch(LINES * STRIDE * STRIDE, LINES);
                 }
-                for (output, sum) in outputs.iter().zip(sums[open_sums - 1]) {
+                for (output, sum) in self.outputs.iter().zip(sums[Self::OPEN_SUMS - 1]) {
                     // SAFETY: the pixel is inside the line.
-                    unsafe {
-                        simd.write(output.add(pixel * channels + channel), sum.clamp(low, high))
-                    };
+                    unsafe { simd.write(output.add(to), sum.clamp(low, high)) };
                 }
             }
-            for age in (1..open_sums).rev() {
+            for age in (1..Self::OPEN_SUMS).rev() {
                 sums[age] = sums[age - 1];
             }
-            (sums[0], pixel) = ([start; LINES], pixel.wrapping_add(x.dilation));
+            (sums[0], to) = ([start; LINES], to.wrapping_add(step));
         }
     }
 
-    /// The start values and the weights of one vector of channels.
+    /// Adds an input to each sum whose window has it.
     #[inline(always)]
-    fn weights<S: Simd, const SIDE: usize>(
-        &self,
-        simd: S,
-        channel: usize,
-    ) -> (S::F32, [[S::F32; SIDE]; SIDE]) {
-        let DepthwiseFilter { words, tap_step, start, .. } = self.filter;
-        let start = simd.load_ints(&start[channel..][..S::LANES]).as_float_bits();
-        let (words, mut weights) = (&words[channel..], [[start; SIDE]; SIDE]);
-        for (tap, weight) in weights.as_flattened_mut().iter_mut().enumerate() {
-            *weight = simd.load(&words[tap * tap_step..][..S::LANES]);
+    fn add(
+        sums: &mut [[S::F32; LINES]; SIDE],
+        input: S::F32,
+        weights: &[[S::F32; SIDE]; SIDE],
+        (row, first_tap): (usize, usize),
+    ) {
+        for (age, sums) in sums[..Self::OPEN_SUMS].iter_mut().enumerate() {
+            let tap = first_tap + age * STRIDE;
+            for (line, sum) in sums.iter_mut().enumerate() {
+                let kernel_row = row.wrapping_sub(line * STRIDE);
+                if kernel_row < SIDE && tap < SIDE {
+                    *sum = input.mul_add(weights[kernel_row][tap], *sum);
+                }
+            }
         }
-        (start, weights)
     }
 }

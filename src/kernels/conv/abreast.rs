@@ -11,6 +11,7 @@ use bytemuck::Pod;
 use super::direct::{DirectFilter, integer_format};
 use super::{Filter, FilterShape, IntegerWeights, Weights};
 use crate::Result;
+use crate::kernels::matmul::HalfPanels;
 use crate::kernels::{Axis, Isa, Window};
 use crate::tensor::zeroed_vec;
 
@@ -78,17 +79,26 @@ fn best_pixels(isa: Isa, Filter { shape, weights }: &Filter, window: &Window) ->
             (integer_format(isa, shape, weights, window.output_pixels()).group(), RESCALING_COST)
         }
     };
+    let words = |pixels: usize| shape.height * (x.span(pixels) * shape.depth).div_ceil(per_word);
     // For one original pixel. Loading an input costs about half as much as multiplying a panel by it.
     let cost = |pixels: usize| {
         let panels = isa.vectors_for(pixels * shape.outputs);
-        let words = shape.height * (x.span(pixels) * shape.depth).div_ceil(per_word);
-        ((2 * panels + 1) as f32 * words as f32 + (finishing * panels) as f32) / pixels as f32
+        ((2 * panels + 1) as f32 * words(pixels) as f32 + (finishing * panels) as f32)
+            / pixels as f32
+    };
+    let cost_with_half_panels = |pixels: usize| {
+        let product = [window.output_pixels() / pixels, pixels * shape.outputs, words(pixels)];
+        if !matches!(weights, Weights::Floats { .. }) || !HalfPanels::pay(isa, product) {
+            return cost(pixels);
+        }
+        let vectors = HalfPanels::vectors(isa, pixels * shape.outputs);
+        (2 * vectors + 1) as f32 * words(pixels) as f32 / (2 * pixels) as f32
     };
     (2..=MOST_PANELS * isa.lanes() / shape.outputs)
         .filter(|&pixels| x.output.is_multiple_of(pixels))
         .filter(|&pixels| window.output_pixels() / pixels >= LEAST_WIDE_PIXELS)
         .filter(|&pixels| cost(pixels) < 0.8 * cost(1))
-        .min_by(|&a, &b| cost(a).total_cmp(&cost(b)))
+        .min_by(|&a, &b| cost_with_half_panels(a).total_cmp(&cost_with_half_panels(b)))
 }
 
 struct Spread {

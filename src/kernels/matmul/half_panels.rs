@@ -24,13 +24,14 @@ const LEAST_ROWS: usize = 16;
 const EVEN_LANES: [i32; MAX_LANES] = [-1, 0, -1, 0, -1, 0, -1, 0, -1, 0, -1, 0, -1, 0, -1, 0];
 
 /// The tallest tile that leaves registers for its weights and an input.
-const fn most_rows(vectors: usize) -> usize {
-    if vectors <= 3 { 8 } else { 5 }
+const fn most_rows(registers: usize, vectors: usize) -> usize {
+    let rows = (registers - vectors - 1) / vectors;
+    if rows < 8 { rows } else { 8 }
 }
 
-/// Narrower vectors rarely have half of their lanes to spare, so only the widest get the code.
+/// Sets with four lanes rarely have half of them to spare, and load several depths at once anyway.
 const fn is_compiled_for(lanes: usize) -> bool {
-    lanes == MAX_LANES || cfg!(test)
+    lanes > 4 || cfg!(test)
 }
 
 /// Packed weights: all the vectors for the first pair of depths, then for the second, and so on.
@@ -46,16 +47,13 @@ pub(crate) struct HalfPanels {
 impl HalfPanels {
     /// Whether they are faster than whole panels, for products of about this many rows.
     pub fn pay(isa: Isa, [rows, columns, depth]: [usize; 3]) -> bool {
-        let saves = match Self::vectors(isa, columns) {
-            1 | 3 | 5 => true,
+        let saves = match (isa.lanes(), Self::vectors(isa, columns)) {
+            (8, 1..=3) | (MAX_LANES, 1 | 3 | 5) => true,
             // Loading holds up only a core that multiplies twice in a cycle.
-            2 => isa.has_two_wide_multipliers(),
+            (MAX_LANES, 2) => isa.has_two_wide_multipliers(),
             _ => false,
         };
-        isa.lanes() == MAX_LANES
-            && saves
-            && (LEAST_DEPTH..=MOST_DEPTH).contains(&depth)
-            && rows >= LEAST_ROWS
+        saves && (LEAST_DEPTH..=MOST_DEPTH).contains(&depth) && rows >= LEAST_ROWS
     }
 
     /// Packs `[columns, depth]` values for rows whose segments are whole runs of `run_len` words.
@@ -72,7 +70,8 @@ impl HalfPanels {
         Ok(Self { isa, columns, depth, run_len, weights })
     }
 
-    fn vectors(isa: Isa, columns: usize) -> usize {
+    /// The vectors that two depths take.
+    pub fn vectors(isa: Isa, columns: usize) -> usize {
         isa.vectors_for(2 * columns)
     }
 
@@ -116,7 +115,7 @@ unsafe fn cover<S: Simd, const VECTORS: usize, const RESULTS: usize>(
     run_len: usize,
 ) {
     let rows = job.rows.count;
-    let tiles = rows.div_ceil(most_rows(VECTORS));
+    let tiles = rows.div_ceil(most_rows(S::TRAITS.registers, VECTORS));
     let fetches = tiles * job.rows.segments.len() * (job.rows.segment_words / 2);
     let cursor = &mut Cursor::new::<S>(job, 0..RESULTS, fetches);
     for (height, count) in heights(rows, tiles) {
@@ -145,7 +144,7 @@ unsafe fn tiles_of<S: Simd, const ROWS: usize, const VECTORS: usize, const RESUL
     cursor: &mut Cursor,
     count: usize,
 ) {
-    if const { !is_compiled_for(S::LANES) || ROWS > most_rows(VECTORS) } {
+    if const { !is_compiled_for(S::LANES) || ROWS > most_rows(S::TRAITS.registers, VECTORS) } {
         unreachable!("no such tile is chosen, so none is compiled");
     } else {
         simd.vectorize(

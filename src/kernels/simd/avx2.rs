@@ -155,6 +155,25 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
+    unsafe fn read_pair_splat(self, from: *const u8, bytes: usize) -> F32x8<VNNI> {
+        unsafe {
+            let pair = from.add(bytes).cast::<f64>().read_unaligned();
+            F32x8(_mm256_castpd_ps(_mm256_set1_pd(pair)))
+        }
+    }
+
+    /// Settled, or the compiler puts both sides of the addition in order instead of its result.
+    #[inline(always)]
+    fn add_neighbours(self, low: F32x8<VNNI>, high: F32x8<VNNI>) -> F32x8<VNNI> {
+        unsafe {
+            let even = _mm256_shuffle_ps::<0b10_00_10_00>(low.0, high.0);
+            let odd = _mm256_shuffle_ps::<0b11_01_11_01>(low.0, high.0);
+            let sums = self.settle(F32x8(_mm256_add_ps(even, odd))).0;
+            F32x8(_mm256_castpd_ps(_mm256_permute4x64_pd::<0b11_01_10_00>(_mm256_castps_pd(sums))))
+        }
+    }
+
+    #[inline(always)]
     unsafe fn read_first(self, from: *const f32, count: usize) -> F32x8<VNNI> {
         unsafe {
             let lane = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);

@@ -153,6 +153,17 @@ fn depthwise_convolutions() {
 }
 
 #[test]
+fn float_depthwise_lines_of_few_channels() {
+    let rng = &mut Rng::with_seed(18);
+    for round in 0..40 {
+        let input = [1, rng.usize(1..4), rng.usize(20..150), 1 + round % 4];
+        let weights = [1, rng.usize(1..4), rng.usize(1..6), input[3]];
+        let operands = operands(rng, 0, &input, &weights, 3);
+        run_windowed(layer("DEPTHWISE_CONV_2D", rng, operands), rng, input);
+    }
+}
+
+#[test]
 fn square_depthwise_windows_on_many_channels() {
     let rng = &mut Rng::with_seed(11);
     for kind in 0..120 {

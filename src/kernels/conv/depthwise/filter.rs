@@ -18,7 +18,8 @@ pub(crate) struct DepthwiseFilter {
     pub(super) multiplier: usize,
     /// Whether the images are single columns. In memory they equal lines, and are treated as such.
     pub(super) is_column: bool,
-    /// `[kernel row, word of taps, channel]`, with `tap_step` words for the channels.
+    /// `[kernel row, word of taps, channel]`, with `tap_step` words for the channels. Floats
+    /// repeat until those are full.
     pub(super) words: AlignedVec<f32>,
     pub(super) tap_step: usize,
     pub(super) words_per_row: usize,
@@ -59,15 +60,17 @@ impl DepthwiseFilter {
         for tap in 0..shape.height * shape.width {
             let (row, column) = (tap / shape.width, tap % shape.width);
             let word = row * words_per_row + column / format.group();
-            let slots = &mut words[word * tap_step..][..channels];
+            let slots = &mut words[word * tap_step..][..tap_step];
             match filter.weights {
                 Weights::Floats { values, .. } => {
-                    slots.copy_from_slice(&values[tap * channels..][..channels])
+                    for slots in slots.chunks_mut(channels) {
+                        slots.copy_from_slice(&values[tap * channels..][..slots.len()]);
+                    }
                 }
                 Weights::Integers(weights) => {
                     let bits = 32 / format.group();
                     let (mask, shift) = (u32::MAX >> (32 - bits), column % format.group() * bits);
-                    let slots = cast_slice_mut::<f32, u32>(slots).iter_mut();
+                    let slots = cast_slice_mut::<f32, u32>(&mut slots[..channels]).iter_mut();
                     for (slot, &byte) in slots.zip(&weights.bytes[tap * channels..]) {
                         *slot |= ((weights.wide(byte) - offset) as u32 & mask) << shift;
                     }

@@ -87,10 +87,14 @@ impl Line<'_> {
         if unsafe { super::sliding::try_line::<S, P>(simd, self, output) } {
             return;
         }
-        let (x, interior) = (&self.x, interior(&self.x));
+        let (x, mut interior) = (&self.x, interior(&self.x));
         for pixel in (0..interior.start).chain(interior.end..x.output) {
             // SAFETY: the caller's promise, and only taps inside the line are read.
             unsafe { self.tiles::<S, P, 1>(simd, pixel, 1, x.taps_inside(pixel), output) };
+        }
+        if const { matches!(P::FORMAT, Format::Floats) } {
+            // SAFETY: the caller's promise, and the interior has no padding.
+            interior = unsafe { super::flat::cover(simd, self, interior, output) };
         }
         if interior.is_empty() {
             return;

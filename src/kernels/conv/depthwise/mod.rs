@@ -1,6 +1,7 @@
 //! Depthwise convolution. Floats are read in place, and integers from a ring of staged lines.
 
 mod filter;
+mod flat;
 mod line;
 mod ring;
 mod rolling;

@@ -137,6 +137,25 @@ fn activations_of_every_kind_join_an_epilogue() {
 }
 
 #[test]
+fn sums_products_and_slopes_join_an_epilogue_with_any_operand_on_either_side() {
+    for shape in [&IMAGE[..], &[9], &[]] {
+        for (is_constant, is_left) in [(false, false), (false, true), (true, false), (true, true)] {
+            let mut b = Builder::new(false);
+            let x = b.input(&IMAGE);
+            let mut y = b.conv(x, "SAME");
+            for name in ["ADD", "PRELU", "MUL"] {
+                let other = if is_constant { b.constant(shape) } else { b.input(shape) };
+                y = b.op(name, &if is_left { [other, y] } else { [y, other] });
+            }
+            y = b.op("RELU_N1_TO_1", &[y]);
+            y = b.op_with("LEAKY_RELU", &[y], &[("alpha", 0.3_f32.into())]);
+            y = b.op("ADD", &[y, x]);
+            assert_eq!(b.steps(&[y]), 1);
+        }
+    }
+}
+
+#[test]
 fn a_resize_that_outgrows_a_fusion_falls_back_to_the_stored_nodes() {
     let mut b = Builder::new(false);
     let (x, residual) = (b.input(&IMAGE), b.input(&IMAGE));

@@ -5,6 +5,7 @@
 
 mod binary;
 mod bytes;
+mod chain;
 mod pairs;
 mod sources;
 mod table;
@@ -12,6 +13,7 @@ mod unary;
 
 pub(crate) use binary::Binary;
 pub(crate) use bytes::{ByteBinary, ByteFormula, ByteOutput};
+pub(crate) use chain::{Chain, ChainOperand, Link};
 pub(crate) use pairs::apply_to_pairs;
 pub(crate) use sources::Source;
 pub(crate) use table::Table;

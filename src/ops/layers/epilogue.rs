@@ -1,6 +1,6 @@
 //! Elementwise nodes that run on each piece of a layer's output while it is still in cache.
 //!
-//! They use the kernels that they would use on their own, so fusing changes no result.
+//! They do the arithmetic that they would do on their own, so fusing changes no result.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use crate::Result;
 use crate::error::invalid;
 use crate::graph::{Node, NodeKind, TensorId};
-use crate::kernels::elementwise::{Binary, ByteBinary, Source, Table, Unary};
+use crate::kernels::elementwise::{
+    Binary, ByteBinary, Chain, ChainOperand, Link, Source, Table, Unary,
+};
 use crate::kernels::{Bounds, Isa};
 use crate::ops::binary::{byte_binary_of, float_binary_of};
 use crate::ops::unary::{table_of, unary_of};
@@ -32,15 +34,23 @@ enum Alignment {
 
 #[derive(Clone, Copy)]
 struct OtherOperand {
-    port: usize,
+    /// Among the epilogue's operands.
+    index: usize,
     is_left: bool,
     alignment: Alignment,
+}
+
+enum Stage {
+    Node(Function, Option<OtherOperand>),
+    Chain(Chain),
 }
 
 pub(super) struct Epilogue {
     /// The clamp that the layer itself applies to floats.
     pub bounds: Bounds,
-    stages: Vec<(Function, Option<OtherOperand>)>,
+    stages: Vec<Stage>,
+    /// Where the layer's node has the other operand of each binary function.
+    ports: Vec<usize>,
     channels: usize,
 }
 
@@ -82,7 +92,8 @@ pub(super) fn layer_output<'a>(node: &Prepare<'a>) -> Result<&'a TensorInfo> {
 impl Epilogue {
     /// Just the layer's own activation.
     pub fn only(activation: FusedActivation) -> Result<Self> {
-        Ok(Self { bounds: activation.bounds()?.into(), stages: Vec::new(), channels: 1 })
+        let bounds = activation.bounds()?.into();
+        Ok(Self { bounds, stages: Vec::new(), ports: Vec::new(), channels: 1 })
     }
 
     /// Fails if an operand would have to be broadcast in a way that epilogues do not support.
@@ -97,31 +108,68 @@ impl Epilogue {
             for (side, operand) in fused.inputs.iter().enumerate() {
                 if let Some(port) = node.node.inputs.iter().position(|input| input == operand) {
                     let alignment = alignment(node.input(port)?.shape, shape).ok_or_else(unfit)?;
-                    other = Some(OtherOperand { port, is_left: side == 0, alignment });
+                    let index = epilogue.ports.len();
+                    other = Some(OtherOperand { index, is_left: side == 0, alignment });
+                    epilogue.ports.push(port);
                 }
             }
-            epilogue.push(function, other);
+            match epilogue.link_of(node, &function, other)? {
+                Some(link) => epilogue.push_link(link),
+                None => epilogue.push(function, other),
+            }
         }
         Ok(epilogue)
+    }
+
+    /// The function as a link of a chain, if it can be one.
+    fn link_of(
+        &self,
+        node: &Prepare,
+        function: &Function,
+        other: Option<OtherOperand>,
+    ) -> Result<Option<Link>> {
+        Ok(match (function, other) {
+            (&Function::Floats(Unary::LeakyRelu(slope)), _) => {
+                Link::new(Binary::Prelu, ChainOperand::constant(&[slope])?, false, Bounds::NONE)
+            }
+            (&Function::FloatPairs(binary, bounds), Some(other)) => {
+                let known = node.input(self.ports[other.index])?.known();
+                let operand = match (other.alignment, known) {
+                    (Alignment::Elements, _) => ChainOperand::Elements(other.index),
+                    (_, Some(values)) => ChainOperand::constant(values.data()?)?,
+                    (_, None) => return Ok(None),
+                };
+                Link::new(binary, operand, other.is_left, bounds)
+            }
+            _ => None,
+        })
+    }
+
+    fn push_link(&mut self, link: Link) {
+        match self.stages.last_mut() {
+            Some(Stage::Chain(chain)) => chain.push(link),
+            _ => self.stages.push(Stage::Chain(Chain::new(self.channels, link))),
+        }
     }
 
     /// Adds a stage, unless it is a clamp that the one before it can apply for free.
     fn push(&mut self, function: Function, other: Option<OtherOperand>) {
         let bounds = match self.stages.last_mut() {
             None => Some(&mut self.bounds),
-            Some((Function::FloatPairs(_, bounds), _)) => Some(bounds),
+            Some(Stage::Node(Function::FloatPairs(_, bounds), _)) => Some(bounds),
+            Some(Stage::Chain(chain)) => chain.last_mut().map(|link| &mut link.bounds),
             Some(_) => None,
         };
         match (bounds, &function) {
             (Some(bounds), &Function::Floats(Unary::Clamp(low, high))) => {
                 *bounds = (bounds.low.clamp(low, high), bounds.high.clamp(low, high)).into();
             }
-            _ => self.stages.push((function, other)),
+            _ => self.stages.push(Stage::Node(function, other)),
         }
     }
 
     pub fn has_operands(&self) -> bool {
-        self.stages.iter().any(|stage| stage.1.is_some())
+        !self.ports.is_empty()
     }
 
     /// It is ready to apply if it has no other operands.
@@ -147,15 +195,15 @@ fn alignment(operand: &[usize], output: &[usize]) -> Option<Alignment> {
 
 pub(super) struct BoundEpilogue<'a> {
     epilogue: &'a Epilogue,
-    /// The other operand of each binary stage.
+    /// The other operand of each binary function.
     operands: SmallVec<[&'a [u8]; 8]>,
 }
 
 impl<'a> BoundEpilogue<'a> {
     /// Looks up the other operands of this run, in which the layer's inputs start at `first_port`.
     pub fn bind<'data: 'a>(&mut self, run: &Run<'_, 'data>, first_port: usize) -> Result<()> {
-        for other in self.epilogue.stages.iter().filter_map(|stage| stage.1) {
-            self.operands.push(run.input_view(first_port + other.port)?.bytes);
+        for port in &self.epilogue.ports {
+            self.operands.push(run.input_view(first_port + port)?.bytes);
         }
         Ok(())
     }
@@ -167,9 +215,14 @@ impl<'a> BoundEpilogue<'a> {
 
     /// Updates whole pixels, or a part of one, that start at element `first` of the output.
     pub fn apply(&self, isa: Isa, first: usize, results: &mut [u8]) {
-        let mut operands = self.operands.iter();
-        for (function, other) in &self.epilogue.stages {
-            let other = other.and_then(|other| Some((other, *operands.next()?)));
+        for stage in &self.epilogue.stages {
+            let (function, other) = match stage {
+                Stage::Node(function, other) => (function, *other),
+                Stage::Chain(chain) => {
+                    chain.apply(isa, first, &self.operands, cast_slice_mut(results));
+                    continue;
+                }
+            };
             match (function, other) {
                 (Function::Floats(unary), _) => unary.apply_in_place(isa, cast_slice_mut(results)),
                 (Function::Bytes(table), _) => table.apply_in_place(isa, results),
@@ -186,13 +239,9 @@ impl<'a> BoundEpilogue<'a> {
         }
     }
 
-    fn sources<'b, T: Pod>(
-        &self,
-        (other, bytes): (OtherOperand, &'b [u8]),
-        first: usize,
-        len: usize,
-    ) -> [Source<'b, T>; 2] {
-        let (values, channels) = (cast_slice::<u8, T>(bytes), self.epilogue.channels);
+    fn sources<T: Pod>(&self, other: OtherOperand, first: usize, len: usize) -> [Source<'a, T>; 2] {
+        let values = cast_slice::<u8, T>(self.operands[other.index]);
+        let channels = self.epilogue.channels;
         let source = match other.alignment {
             Alignment::Elements => Source::Elements(&values[first..][..len]),
             Alignment::Scalar => Source::Scalar(values[0]),

@@ -169,32 +169,15 @@ impl FloatRescale {
         bounds: Bounds,
         results: &mut [f32],
     ) {
-        let channels = self.weight_scales.len();
+        let len = self.weight_scales.len().min(results.len());
         with_simd!(isa, simd => {
-            let pixels = results.chunks_mut(channels).zip(sums.chunks(channels));
+            let terms = self.channels(channel, len);
+            let bounds = (simd.splat(bounds.low), simd.splat(bounds.high));
+            let pixels = results.chunks_exact_mut(len).zip(sums.chunks_exact(len));
             for ((results, sums), input) in pixels.zip(inputs) {
-                self.vectorized(simd, channel, sums, input, bounds, results);
+                terms.rescale(simd, sums, input, bounds, results);
             }
         });
-    }
-
-    #[inline(always)]
-    fn vectorized<S: Simd>(
-        &self,
-        simd: S,
-        channel: usize,
-        sums: &[i32],
-        input: DynamicRange,
-        bounds: Bounds,
-        results: &mut [f32],
-    ) {
-        let (low, high) = (simd.splat(bounds.low), simd.splat(bounds.high));
-        let len = results.len();
-        let (terms, sums) = (self.channels(channel, len), &sums[..len]);
-        for at in (0..len).step_by(S::LANES) {
-            let real = terms.vector(simd, at).real(load_sums(simd, &sums[at..]), input);
-            simd.store(&mut results[at..], real.clamp(low, high));
-        }
     }
 
     #[inline(always)]
@@ -215,6 +198,29 @@ pub(in crate::kernels) struct FloatChannels<'a> {
 }
 
 impl FloatChannels<'_> {
+    /// Rescales one pixel's sums for these channels.
+    #[inline(always)]
+    fn rescale<S: Simd>(
+        &self,
+        simd: S,
+        sums: &[i32],
+        input: DynamicRange,
+        (low, high): (S::F32, S::F32),
+        results: &mut [f32],
+    ) {
+        let mut at = 0;
+        // The same twice, so that the compiler knows the first loop's vectors to be whole.
+        while results.len() - at >= S::LANES {
+            let real = self.vector(simd, at).real(load_sums(simd, &sums[at..]), input);
+            simd.store(&mut results[at..], real.clamp(low, high));
+            at += S::LANES;
+        }
+        if at < results.len() {
+            let real = self.vector(simd, at).real(load_sums(simd, &sums[at..]), input);
+            simd.store(&mut results[at..], real.clamp(low, high));
+        }
+    }
+
     #[inline(always)]
     pub fn vector<S: Simd>(&self, simd: S, first: usize) -> FloatTerms<S> {
         FloatTerms {

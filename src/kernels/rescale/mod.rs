@@ -109,8 +109,11 @@ impl ByteRescale {
             return self.for_channels(simd, channel).store_from(sums, results);
         }
         let advance = if width < channels { width } else { width % channels };
+        // Copies, which the compiler knows that no store changes.
+        let (mut rescale, scales) = (self.for_channels(simd, channel), &self.scales[..]);
         for (sums, results) in sums.chunks_exact(width).zip(results.chunks_exact_mut(width)) {
-            self.for_channels(simd, channel).store_from(sums, results);
+            rescale.scales = load_four(simd, &scales[channel..][..width]);
+            rescale.store_from(sums, results);
             channel += advance;
             channel -= if channel >= channels { channels } else { 0 };
         }

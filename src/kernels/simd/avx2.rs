@@ -270,6 +270,20 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
+    fn pair_dealt(self, first: I32x8<VNNI>, second: I32x8<VNNI>) -> [I32x8<VNNI>; 4] {
+        unsafe {
+            let (a, b, zero) = (first.0, second.0, _mm256_setzero_si256());
+            let (low, high) = (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b));
+            [
+                I32x8(_mm256_unpacklo_epi8(low, zero)),
+                I32x8(_mm256_unpackhi_epi8(low, zero)),
+                I32x8(_mm256_unpacklo_epi8(high, zero)),
+                I32x8(_mm256_unpackhi_epi8(high, zero)),
+            ]
+        }
+    }
+
+    #[inline(always)]
     fn stack_dealt(self, [a, b, c, d]: [I32x8<VNNI>; 4]) -> [I32x8<VNNI>; 4] {
         unsafe {
             let (a, b, c, d) = (a.0, b.0, c.0, d.0);

@@ -219,6 +219,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         std::array::from_fn(|vector| self.load_ints(&words(vector) as &[i32; MAX_LANES]))
     }
 
+    /// Like [`stack_dealt`](Self::stack_dealt), but each word has two unsigned bytes as `i16`s.
+    #[inline(always)]
+    fn pair_dealt(self, first: Self::I32, second: Self::I32) -> [Self::I32; 4] {
+        self.stack_dealt([first, self.splat_int(0), second, self.splat_int(0)])
+    }
+
     /// The same vector, which the compiler must then treat as it stands.
     #[inline(always)]
     fn settle(self, values: Self::F32) -> Self::F32 {

@@ -100,6 +100,12 @@ fn check_stacking<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
             assert_eq!(plain[lane].to_le_bytes(), expected(vector * S::LANES + lane));
         }
     }
+    for (vector, pairs) in simd.pair_dealt(vectors[0], vectors[1]).into_iter().enumerate() {
+        for (lane, pair) in ints_of(simd, pairs)[..S::LANES].iter().enumerate() {
+            let [first, second, ..] = expected(dealt_position(vector, lane));
+            assert_eq!(pair.to_le_bytes(), [first, 0, second, 0]);
+        }
+    }
 }
 
 #[test]

@@ -1,20 +1,24 @@
 //! The 3x3 depthwise window on bytes, from inputs to results without leaving the registers.
 //!
 //! A column of the window is stacked into one word for each channel, so that one quad product takes
-//! all three of its taps. Each column is stacked once for all the outputs that read it.
+//! all three of its taps. Each column is stacked once for all the outputs that read it. Sets
+//! without such products take [`pairs`] instead.
 //!
 //! The channels are cut into bands of a vector's bytes, or of a half, a quarter or an eighth of
 //! them. A vector holds a narrow band at that many places along the line.
 
+mod pairs;
 mod slide;
 
 use std::ops::Range;
+
+use bytemuck::cast;
 
 use self::slide::{Lines, Rows};
 use crate::Result;
 use crate::kernels::conv::{Filter, Input, InputKind, IntegerWeights, Weights, ZeroPoints};
 use crate::kernels::rescale::ByteRescale;
-use crate::kernels::simd::{QuadProducts, dealt_position};
+use crate::kernels::simd::{QuadProducts, Traits, dealt_position};
 use crate::kernels::{Format, Isa, Window, dispatch_integers};
 use crate::tensor::AlignedVec;
 
@@ -25,12 +29,21 @@ const LEAST_BAND: usize = 8;
 const MOST_LINES: usize = 16;
 const MOST_INPUT_BYTES: usize = 96 << 10;
 
+/// Whether a set multiplies [`pairs`] instead of quads.
+const fn takes_pairs(traits: Traits) -> bool {
+    matches!(traits.quads, QuadProducts::Small)
+}
+
+/// One for each product, then one of start values.
+const fn parts(traits: Traits) -> usize {
+    1 + if takes_pairs(traits) { pairs::TAPS.len() } else { SIDE }
+}
+
 pub(super) struct StackedFilter {
     isa: Isa,
     input: InputKind,
     channels: usize,
-    /// For each band, four vectors for each column of the window, then four of start values. All
-    /// are in [dealt order](dealt_position).
+    /// For each band, its [`parts`] of four vectors in [dealt order](dealt_position).
     words: AlignedVec<i32>,
     /// The part of each weight that did not fit its byte.
     offset: i8,
@@ -45,7 +58,7 @@ impl StackedFilter {
         let suits = (x.taps, y.taps, x.dilation) == (SIDE, SIDE, 1)
             && x.stride <= 2
             && channels >= LEAST_BAND
-            && (isa.traits().quads == QuadProducts::Small || weights.suit_quads(isa))
+            && (takes_pairs(isa.traits()) || weights.suit_quads(isa))
             && weights.input != InputKind::I16
             && weights.zero_points == ZeroPoints::Fixed;
         match i8::try_from(weights.offset) {
@@ -58,21 +71,28 @@ impl StackedFilter {
         let start = weights.start_values(isa, Format::Quads, channels, |channel| {
             weights.sum(weights.bytes[channel..].iter().step_by(channels))
         })?;
-        let (lanes, width) = (isa.lanes(), 4 * isa.lanes());
-        let mut words = AlignedVec::zeroed(bands(channels, width).count() * (SIDE + 1) * width)?;
-        for (band, words) in bands(channels, width).zip(words.chunks_exact_mut((SIDE + 1) * width))
-        {
+        let word = |part: usize, channel: usize| -> i32 {
+            let byte = |[row, column]: [usize; 2]| {
+                weights.bytes[(row * SIDE + column) * channels + channel]
+            };
+            if takes_pairs(isa.traits()) {
+                return cast(
+                    pairs::TAPS[part].map(|tap| tap.map_or(0, |tap| weights.wide(byte(tap)))),
+                );
+            }
+            let weight = |row| weights.narrow(byte([row, part]));
+            cast([weight(0), weight(1), weight(2), 0])
+        };
+        let (lanes, width, parts) = (isa.lanes(), 4 * isa.lanes(), parts(isa.traits()));
+        let mut words = AlignedVec::zeroed(bands(channels, width).count() * parts * width)?;
+        for (band, words) in bands(channels, width).zip(words.chunks_exact_mut(parts * width)) {
             for (vector, lane) in (0..4).flat_map(|it| (0..lanes).map(move |lane| (it, lane))) {
                 let channel = band.start + (dealt_position(vector, lane) & (band.len() - 1));
                 let at = vector * lanes + lane;
-                for column in 0..SIDE {
-                    let weight = |row: usize| {
-                        weights.narrow(weights.bytes[(row * SIDE + column) * channels + channel])
-                    };
-                    words[column * width + at] =
-                        bytemuck::cast([weight(0), weight(1), weight(2), 0]);
+                for part in 0..parts - 1 {
+                    words[part * width + at] = word(part, channel);
                 }
-                words[SIDE * width + at] = start[channel];
+                words[(parts - 1) * width + at] = start[channel];
             }
         }
         Ok(Self { isa, input: weights.input, channels, words, offset })

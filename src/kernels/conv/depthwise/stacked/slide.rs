@@ -1,13 +1,15 @@
 //! Slides the window along a few lines, a band of channels at a time.
 
-use super::{LEAST_BAND, SIDE, StackedFilter, bands};
+use std::ops::Range;
+
+use super::{LEAST_BAND, SIDE, StackedFilter, bands, parts, takes_pairs};
 use crate::kernels::conv::staging;
 use crate::kernels::rescale::{ByteRescale, ChannelRescale};
 use crate::kernels::simd::{Floats, Ints, MAX_LANES, QuadProducts, Simd, opaque};
 use crate::kernels::{Axis, Format};
 
 /// A word for each of a vector's bytes.
-type Words<S> = [<S as Simd>::I32; 4];
+pub(super) type Words<S> = [<S as Simd>::I32; 4];
 
 /// The input line that each row of the window meets.
 pub(super) type Rows<'a> = [&'a [u8]; SIDE];
@@ -28,7 +30,7 @@ impl Lines<'_> {
         assert!(self.rows.as_flattened().iter().all(|row| row.len() >= line_len));
         assert!(results.len() == self.rows.len() * self.x.output * self.filter.channels);
         let (channels, widest) = (self.filter.channels, 4 * S::LANES);
-        let words = self.filter.words.chunks_exact((SIDE + 1) * widest);
+        let words = self.filter.words.chunks_exact(parts(S::TRAITS) * widest);
         for (band, words) in bands(channels, widest).zip(words) {
             let slide = match widest >> band.len().trailing_zeros() {
                 1 => self.slider::<S, 1>(),
@@ -46,7 +48,7 @@ impl Lines<'_> {
         if const { 4 * S::LANES / PLACES < LEAST_BAND || matches!(S::TRAITS.quads, QuadProducts::Slow) }
         {
             unreachable!("there is no such band, so no code is compiled");
-        } else if self.filter.offset == 0 {
+        } else if const { takes_pairs(S::TRAITS) } || self.filter.offset == 0 {
             Self::slide::<S, false, PLACES>
         } else {
             Self::slide::<S, true, PLACES>
@@ -73,7 +75,14 @@ impl Lines<'_> {
                     let start = |row: &[u8]| row.as_ptr().wrapping_add(first);
                     band.rows = [start(top), start(middle), start(bottom)];
                     // SAFETY: the caller's promise, and `new` asserts that a pixel has the band.
-                    unsafe { band.slide(results.as_mut_ptr().add(line * line_len + first)) };
+                    unsafe {
+                        let results = results.as_mut_ptr().add(line * line_len + first);
+                        if const { takes_pairs(S::TRAITS) } {
+                            band.slide_pairs(results)
+                        } else {
+                            band.slide(results)
+                        }
+                    }
                 }
             },
         );
@@ -83,17 +92,17 @@ impl Lines<'_> {
 type Slider<L, S> = unsafe fn(&L, S, usize, &[i32], &mut [u8]);
 
 /// What stays in registers for one band, which is at several equally spaced `PLACES` at once.
-struct Band<S: Simd, const OFFSET: bool, const PLACES: usize> {
-    simd: S,
-    x: Axis,
-    channels: usize,
+pub(super) struct Band<S: Simd, const OFFSET: bool, const PLACES: usize> {
+    pub simd: S,
+    pub x: Axis,
+    pub channels: usize,
     /// The output pixels from one place to the next.
     spacing: usize,
     /// While the first place is at an input position below this, the last one is in the line too.
     inside: usize,
     /// Where the band starts in the first pixel of each input line.
     rows: [*const u8; SIDE],
-    /// Its `SIDE + 1` parts of the filter.
+    /// Its [`parts`] of the filter.
     words: *const i32,
     rescale: ChannelRescale<S>,
     offsets: S::I32,
@@ -109,7 +118,7 @@ impl<S: Simd, const OFFSET: bool, const PLACES: usize> Band<S, OFFSET, PLACES> {
         let Lines { filter, rescale, x, padding, .. } = *lines;
         let StackedFilter { isa, input, channels, offset, .. } = *filter;
         let (flip, offset) = (staging::offset(isa, input, Format::Quads) as u8, offset as u8);
-        assert!(first + Self::WIDTH <= channels && words.len() == (SIDE + 1) * 4 * S::LANES);
+        assert!(first + Self::WIDTH <= channels && words.len() == parts(S::TRAITS) * 4 * S::LANES);
         let spacing = x.output / PLACES;
         Self {
             simd,
@@ -133,37 +142,42 @@ impl<S: Simd, const OFFSET: bool, const PLACES: usize> Band<S, OFFSET, PLACES> {
     /// The rows and `results` must each have the band in all pixels of a line.
     #[inline(always)]
     unsafe fn slide(&mut self, results: *mut u8) {
-        // The last place ends with the line. The others may run into pixels that are done already.
-        let pixels = 0..self.x.output - (PLACES - 1) * self.spacing;
-        // SAFETY: the caller's promise, and at each of the `pixels` every place is in the line.
+        // SAFETY: the caller's promise, and at each of the pixels every place is in the line.
         unsafe {
-            let (mut sums, mut column) = (self.begin(self.column(0)), self.column(1));
+            let (mut sums, mut column) = (self.begin(self.stacked(0)), self.stacked(1));
             if self.x.stride == 2 {
-                for pixel in pixels {
+                for pixel in self.pixels() {
                     self.forget_words();
-                    let last = self.column(2 * pixel + 2);
+                    let last = self.stacked(2 * pixel + 2);
                     sums = self.add(sums, column, 1);
-                    column = self.column(2 * pixel + 3);
+                    column = self.stacked(2 * pixel + 3);
                     self.write(results.add(pixel * self.channels), self.add(sums, last, 2));
                     sums = self.begin(last);
                 }
                 return;
             }
             let (mut sums, mut next) = (self.add(sums, column, 1), self.begin(column));
-            column = self.column(2);
-            for pixel in pixels {
+            column = self.stacked(2);
+            for pixel in self.pixels() {
                 self.forget_words();
                 let complete = self.add(sums, column, 2);
                 (sums, next) = (self.add(next, column, 1), self.begin(column));
-                column = self.column(pixel + 3);
+                column = self.stacked(pixel + 3);
                 self.write(results.add(pixel * self.channels), complete);
             }
         }
     }
 
+    /// Those of the first place. The last place ends with the line, and the others may run into
+    /// pixels that are done already.
+    #[inline(always)]
+    pub fn pixels(&self) -> Range<usize> {
+        0..self.x.output - (PLACES - 1) * self.spacing
+    }
+
     /// Keeps the compiler from loading them once, only to copy them to the stack.
     #[inline(always)]
-    fn forget_words(&mut self) {
+    pub fn forget_words(&mut self) {
         self.words = opaque(self.words);
     }
 
@@ -172,17 +186,25 @@ impl<S: Simd, const OFFSET: bool, const PLACES: usize> Band<S, OFFSET, PLACES> {
     /// # Safety
     /// See [`slide`](Self::slide).
     #[inline(always)]
-    unsafe fn column(&self, position: usize) -> Words<S> {
+    pub unsafe fn column(&self, position: usize) -> [S::I32; SIDE] {
         let position = position.wrapping_sub(self.x.padding);
         // SAFETY: the caller's promise, and each place is known or checked to be in the line.
-        let [top, middle, bottom] = unsafe {
+        unsafe {
             if position < self.inside {
                 self.inputs::<false>(position)
             } else {
                 std::hint::cold_path();
                 self.inputs::<true>(position)
             }
-        };
+        }
+    }
+
+    /// # Safety
+    /// See [`slide`](Self::slide).
+    #[inline(always)]
+    unsafe fn stacked(&self, position: usize) -> Words<S> {
+        // SAFETY: the caller's promise.
+        let [top, middle, bottom] = unsafe { self.column(position) };
         // The fourth weight is zero.
         self.simd.stack_dealt([top, middle, bottom, middle])
     }
@@ -211,7 +233,7 @@ impl<S: Simd, const OFFSET: bool, const PLACES: usize> Band<S, OFFSET, PLACES> {
     /// # Safety
     /// The band must be writable at `to`, and at the later places.
     #[inline(always)]
-    unsafe fn write(&self, mut to: *mut u8, sums: Words<S>) {
+    pub unsafe fn write(&self, mut to: *mut u8, sums: Words<S>) {
         let results = self.simd.to_array(self.rescale.narrow_dealt(&sums).as_float_bits());
         for place in 0..PLACES {
             let band = &bytemuck::bytes_of(&results)[place * Self::WIDTH..][..Self::WIDTH];
@@ -221,10 +243,10 @@ impl<S: Simd, const OFFSET: bool, const PLACES: usize> Band<S, OFFSET, PLACES> {
         }
     }
 
-    /// The weights of a column of the window or, after those, the start values.
+    /// The weights of a product or, after those, the start values.
     #[inline(always)]
-    fn part(&self, part: usize) -> Words<S> {
-        assert!(part <= SIDE);
+    pub fn part(&self, part: usize) -> Words<S> {
+        assert!(part < parts(S::TRAITS));
         let mut vectors = [self.flip; 4];
         for (index, vector) in vectors.iter_mut().enumerate() {
             let from = self.words.wrapping_add((4 * part + index) * S::LANES);

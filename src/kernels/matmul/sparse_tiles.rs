@@ -26,9 +26,14 @@ const LEAST_DEPTH: usize = 32;
 /// The tallest tile.
 const MOST_ROWS: usize = 6;
 
-/// In hundredths of a dense step for one panel: a step that follows a mask, and making the masks.
-const STEP_COST: usize = 106;
+/// Making the masks, in hundredths of a dense step for one panel.
 const MASK_COST: usize = 45;
+
+/// A step that follows a mask, in the same unit. In a tile of sixteen registers it has a third more
+/// instructions than a dense one, which shows while the core's other hardware thread is busy.
+const fn step_cost(registers: usize) -> usize {
+    if registers >= 32 { 106 } else { 125 }
+}
 
 /// Sets with four lanes load several depths of a row at once in a dense product, and could not here.
 pub(super) const fn suits(lanes: usize) -> bool {
@@ -127,7 +132,8 @@ fn pays<S: Simd>(simd: S, rows: &Rows, height: usize, panels: usize) -> bool {
             let mut steps = 0;
             for_each_mask(simd, rows, group, |mask| steps += mask.count_ones() as usize);
             let depth = rows.segments.len() * rows.segment_words;
-            STEP_COST * steps * panels + MASK_COST * depth < 100 * depth * panels
+            step_cost(S::TRAITS.registers) * steps * panels + MASK_COST * depth
+                < 100 * depth * panels
         },
     )
 }

@@ -8,6 +8,7 @@ mod batched;
 mod crossed;
 mod excess;
 mod half_panels;
+mod narrow_pairs;
 mod narrow_row;
 mod nibbles;
 #[cfg(target_arch = "aarch64")]
@@ -27,6 +28,7 @@ pub(crate) use batched::{BatchProduct, MatrixPair};
 pub(crate) use crossed::{Balance, Balanced, Method, crossing_pays};
 pub(crate) use excess::{Excess, add_excess};
 pub(crate) use half_panels::HalfPanels;
+pub(crate) use narrow_pairs::NarrowPairs;
 pub(crate) use narrow_row::NarrowRow;
 pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};

@@ -19,7 +19,7 @@ pub(super) use filter::{DirectFilter, integer_format};
 use super::staging::{self, PaddedInput};
 use super::{Input, Output};
 use crate::Result;
-use crate::kernels::matmul::{self, Block, Ends, Layout, NarrowRow, Rows, multiply};
+use crate::kernels::matmul::{self, Block, Ends, Layout, NarrowPairs, NarrowRow, Rows, multiply};
 use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::SharedOutput;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window};
@@ -174,6 +174,13 @@ impl Direct {
             return (output.finish)(0, &[], output.bytes);
         }
         staging::convert(isa, *kind, format, input.bytes, cast_slice_mut(staged));
+        if let Some(Rescaling::Bytes(rescale)) = output.rescaling
+            && NarrowPairs::suit(&matrices.layout)
+        {
+            NarrowPairs { words: bytemuck::cast_slice(staged), weights, start, rescale }
+                .multiply(output.bytes);
+            return (output.finish)(0, &[], output.bytes);
+        }
         let rows = Rows::matrix(staged, 1, depth, 0);
         if let Some(rescaling) = output.rescaling.filter(|_| self.filter.can_rescale()) {
             let len = output.bytes.len();

@@ -37,23 +37,25 @@ pub(super) unsafe fn try_line<S: Simd, P: Product<S>>(
         is_float && x.dilation > 1 && x.stride == 1 && x.padding.is_multiple_of(x.dilation);
     let (step, dilation) = if has_phases { (x.dilation, 1) } else { (1, x.dilation) };
     let narrowest = if has_phases { x.output / step } else { x.output };
-    let slide = match narrowest {
-        _ if line.start.len() < S::LANES || !has_little_padding(x, is_float) => None,
-        0..4 => None,
-        // The last tile overlaps the one before it, so take the width that repeats least.
-        4..7 | 9..13 => choose::<S, P, 4>(x.taps, x.stride, dilation),
-        _ if narrowest.div_ceil(7) == narrowest.div_ceil(8) => {
-            choose::<S, P, 7>(x.taps, x.stride, dilation)
-        }
-        _ => choose::<S, P, 8>(x.taps, x.stride, dilation),
-    };
-    let Some(slide) = slide else { return false };
+    if narrowest < 4 || line.start.len() < S::LANES || !has_little_padding(x, is_float) {
+        return false;
+    }
     for first in 0..step {
         let count =
             |len: usize| if has_phases { len.saturating_sub(first).div_ceil(step) } else { len };
         let padding = if has_phases { x.padding / step } else { x.padding };
         let phase =
             Phase { first, step, inputs: count(x.input), outputs: count(x.output), padding };
+        // The last tile overlaps the one before it, so take the width that repeats least.
+        let slide = match phase.outputs {
+            ..7 | 9..13 => choose::<S, P, 4>(x.taps, x.stride, dilation),
+            outputs if outputs.div_ceil(7) == outputs.div_ceil(8) => {
+                choose::<S, P, 7>(x.taps, x.stride, dilation)
+            }
+            _ => choose::<S, P, 8>(x.taps, x.stride, dilation),
+        };
+        // Only the window decides this, so it happens in the first phase or never.
+        let Some(slide) = slide else { return false };
         // SAFETY: the caller's promise; the phase is as wide as a tile, and has little padding.
         unsafe { slide(simd, line, phase, output) };
     }

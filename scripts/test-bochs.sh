@@ -90,7 +90,7 @@ emulate() {
 megs: 1024
 cpu: model=sapphire_rapids, ips=100000000
 romimage: file=$BOCHS/usr/share/bochs/BIOS-bochs-legacy
-vgaromimage: file=/usr/share/bochs/VGABIOS-lgpl-latest
+vgaromimage: file=$BOCHS/usr/share/vgabios/vgabios.bin
 ata0-master: type=cdrom, path=disc.iso, status=inserted
 boot: cdrom
 com1: enabled=1, mode=file, dev=serial.txt
@@ -122,7 +122,7 @@ report() {
   grep -q '^exit status: 0\.' "$WORK/serial.txt" || fail "The tests failed."
 }
 
-install_packages bochsbios vgabios genisoimage cpio mmdebstrap
+install_packages genisoimage cpio mmdebstrap
 fetch_bochs
 fetch_boot_files
 binary=$(build_static_tests)

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::exception::{Exception, Result};
 use crate::graph::TensorId;
-use crate::kernels::{Threads, copy_foreign};
+use crate::kernels::{ForeignBytes, Threads, copy_foreign};
 
 /// How many ints describe one transfer.
 const FIELDS: usize = 5;
@@ -73,9 +73,15 @@ impl<'a> Transfers<'a> {
         let (memories, index, is_array) = (&self.memories, index as usize, is_array != 0);
         Ok(Transfer { memories, index, tensor, is_array, element_size, offset, count })
     }
+
+    /// How many of the first `count` transfers are for this tensor.
+    pub fn count_for(&self, tensor: TensorId, count: jint) -> usize {
+        let layouts = self.layouts.iter().take(count as usize);
+        layouts.filter(|[other, ..]| *other as usize == tensor).count()
+    }
 }
 
-impl Transfer<'_> {
+impl<'a> Transfer<'a> {
     pub fn byte_len(&self) -> usize {
         self.count.saturating_mul(self.element_size)
     }
@@ -90,6 +96,20 @@ impl Transfer<'_> {
             // SAFETY: `with_memory` gives `len` valid bytes, and the tensor has at least as many.
             unsafe { copy_foreign(memory, tensor.as_mut_ptr(), len, self.helpers(threads)) }
         })
+    }
+
+    /// The Java memory, if it is a direct buffer with some bytes. An array could move.
+    pub fn direct_bytes(&self, env: &mut Env) -> Result<Option<ForeignBytes<'a>>> {
+        let mut bytes = None;
+        if !self.is_array {
+            self.with_memory(env, ReleaseMode::NoCopyBack, |memory| {
+                // SAFETY: the list of memories keeps the buffer alive, and Java leaves that list
+                // alone until the native call returns.
+                bytes = Some(unsafe { ForeignBytes::new(memory, self.byte_len()) });
+                Ok(())
+            })?;
+        }
+        Ok(bytes)
     }
 
     /// Copies all of `tensor` to the Java memory.

@@ -56,7 +56,7 @@ fn run_task(
     }
     let outcome = match (&task.plain, &mut task.schedule) {
         (Some(operands), Schedule::Ready(Step { action: Action::Fill(fill), .. })) => {
-            operands.lend(&program.graph, memory, lent, host, fill)
+            operands.lend(&program.graph, memory, host, fill)
         }
         _ => run_any_task(program, task, memory, lent, host),
     };

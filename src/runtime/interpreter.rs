@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use once_cell::sync::Lazy;
 
-use super::Model;
 use super::plan::{Schedule, Task};
 use super::session::Session;
 use super::subgraph::Subgraph;
+use super::{LateInput, Model};
 use crate::error::{ensure, invalid};
 use crate::graph::{Node, TensorId};
 use crate::kernels::{Threads, with_denormals_flushed};
@@ -129,7 +129,24 @@ impl Interpreter {
 
     /// Runs a subgraph, allocating first if needed. Inputs keep their contents.
     pub fn invoke(&mut self, subgraph: usize) -> Result<()> {
-        with_denormals_flushed(|| self.session.invoke(subgraph))
+        self.invoke_with(subgraph, &[])
+    }
+
+    /// Whether [`invoke_with`](Self::invoke_with) takes this many bytes for a tensor.
+    pub(crate) fn takes_late(&self, subgraph: usize, tensor: TensorId, len: usize) -> bool {
+        self.session.subgraph(subgraph).is_ok_and(|subgraph| subgraph.takes_late(tensor, len))
+    }
+
+    /// Has the same effect as copying the `late` inputs in before [`invoke`](Self::invoke).
+    pub(crate) fn invoke_with(&mut self, subgraph: usize, late: &[LateInput]) -> Result<()> {
+        let outcome = with_denormals_flushed(|| self.session.invoke(subgraph, late));
+        if outcome.is_err() {
+            for input in late {
+                let (bytes, threads) = self.bytes_to_write(subgraph, input.tensor)?;
+                input.contents.copy_part(0, bytes, threads)?;
+            }
+        }
+        outcome
     }
 
     /// The memory of an allocated input that does not hold strings.

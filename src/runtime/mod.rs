@@ -15,6 +15,7 @@ mod sharing;
 mod subgraph;
 mod support;
 
+pub(crate) use batches::LateInput;
 pub use interpreter::{Cancellation, Interpreter, StepProfile};
 pub use model::Model;
 

@@ -30,7 +30,7 @@ struct PlainInput {
 }
 
 impl PlainOperands {
-    /// The places in `memory` must be final.
+    /// The places in `memory` must be final, and none of them lent.
     pub fn of(node: &Node, step: &Step, memory: &Memory) -> Option<Self> {
         let (output, written) = match node.outputs[..] {
             _ if node.inputs.len() > MOST_INPUTS => return None,
@@ -52,14 +52,13 @@ impl PlainOperands {
         &self,
         graph: &Graph,
         memory: &mut Memory,
-        lent: &[&[u8]],
         host: &mut dyn Host,
         step: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
         if self.input_count <= FEW_INPUTS {
-            self.lend_up_to::<FEW_INPUTS>(graph, memory, lent, host, step)
+            self.lend_up_to::<FEW_INPUTS>(graph, memory, host, step)
         } else {
-            self.lend_up_to::<MOST_INPUTS>(graph, memory, lent, host, step)
+            self.lend_up_to::<MOST_INPUTS>(graph, memory, host, step)
         }
     }
 
@@ -68,7 +67,6 @@ impl PlainOperands {
         &self,
         graph: &Graph,
         memory: &mut Memory,
-        lent: &[&[u8]],
         host: &mut dyn Host,
         step: &mut dyn FnMut(&mut Run) -> Result<()>,
     ) -> Result<()> {
@@ -82,8 +80,7 @@ impl PlainOperands {
                 Place::Arena(range) => &after[range.start - self.written.end..][..range.len()],
                 Place::Constant(owner) => tensors[*owner].data.as_deref().unwrap_or_default(),
                 Place::Own(owner) => &buffers[*owner],
-                Place::Lent(position) => lent[*position],
-                Place::Nowhere => continue,
+                Place::Nowhere | Place::Lent(_) => continue,
             };
             let (info, shape) = (&tensors[tensor], &shapes[tensor]);
             inputs[port] = Input::Value(TensorView { info, shape, bytes });

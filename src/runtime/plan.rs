@@ -56,7 +56,7 @@ impl Plan {
         let graph = &program.graph;
         let whole = Planner::prepare_all(program, callees, input_shapes)?;
         let Some(opening) = Opening::find(program, callees, &whole.memory, arrangement) else {
-            return whole.finish(graph.outputs(), arrangement);
+            return whole.finish(arrangement, 0);
         };
         let mut rest = Planner::with_inputs(program, callees, input_shapes)?;
         for &made in opening.nodes.iter().flat_map(|&node| &graph.operators()[node].outputs) {
@@ -71,21 +71,20 @@ impl Plan {
                 rest.add(node)?;
             }
         }
-        Ok(Self { opening: Some(Box::new(opening)), ..rest.finish(graph.outputs(), arrangement)? })
+        let plan = rest.finish(arrangement, opening.arena_bytes)?;
+        Ok(Self { opening: Some(Box::new(opening)), ..plan })
     }
 
     /// Each task in order, and how many times a run performs it.
     pub fn all_tasks(&self) -> impl Iterator<Item = (&Task, usize)> {
         let opening = self.opening.iter();
-        let first = opening.flat_map(|it| it.plan.tasks.iter().map(|task| (task, it.groups)));
+        let first = opening.flat_map(|it| it.tasks.iter().map(|task| (task, it.groups)));
         first.chain(self.tasks.iter().map(|task| (task, 1)))
     }
 
     pub fn clear_durations(&mut self) {
-        self.tasks.iter_mut().for_each(|task| task.duration = Duration::ZERO);
-        if let Some(opening) = &mut self.opening {
-            opening.plan.clear_durations();
-        }
+        let first = self.opening.iter_mut().flat_map(|opening| &mut opening.tasks);
+        first.chain(&mut self.tasks).for_each(|task| task.duration = Duration::ZERO);
     }
 }
 
@@ -110,6 +109,8 @@ pub(super) struct Planner<'a> {
     /// Each arena tensor's index in `slots`. Aliases share one.
     slot_of: Vec<Option<usize>>,
     slots: Vec<Lifetime>,
+    /// Tensors that the caller will place itself, in ascending order.
+    placed_later: &'a [TensorId],
 }
 
 enum Outcome {
@@ -127,7 +128,13 @@ impl<'a> Planner<'a> {
             tasks: Vec::new(),
             slot_of: vec![None; program.graph.tensors().len()],
             slots: Vec::new(),
+            placed_later: &[],
         }
+    }
+
+    /// The `tensors`, in ascending order, get no room in the arena and share bytes with no others.
+    pub fn leaving_unplaced(self, tensors: &'a [TensorId]) -> Self {
+        Self { placed_later: tensors, ..self }
     }
 
     /// Starts with the subgraph's inputs and variables.
@@ -211,15 +218,18 @@ impl<'a> Planner<'a> {
     }
 
     fn add_step(&mut self, node: &Node, step: Step) -> Result<()> {
+        let placed_later = self.placed_later;
+        let is_placed_later = |tensor: &TensorId| placed_later.binary_search(tensor).is_ok();
         for (&output, shape) in node.outputs.iter().zip(step.shapes.iter().flatten()) {
             self.place_own(output, shape.clone());
-            if matches!(step.action, Action::Fill(_)) {
+            if matches!(step.action, Action::Fill(_)) && !is_placed_later(&output) {
                 self.add_slot(output)?;
             }
         }
         let is_done = match (&step.action, node.input(0)) {
-            (Action::Alias, Some(input)) => self.try_alias(input, node.outputs[0]),
             (Action::Fill(_), _) if step.is_empty() => !node.def.is_stateful(),
+            _ if node.inputs.iter().flatten().chain(&node.outputs).any(is_placed_later) => false,
+            (Action::Alias, Some(input)) => self.try_alias(input, node.outputs[0]),
             (Action::Fill(_), _) => match &step.overlay {
                 Overlay::None => false,
                 Overlay::Joins => self.try_join(node),
@@ -237,10 +247,6 @@ impl<'a> Planner<'a> {
         self.slot_of[tensor] = Some(self.slots.len());
         self.slots.push(Lifetime { bytes, first: now, last: now, inside: None });
         Ok(())
-    }
-
-    pub fn is_in_arena(&self, tensor: TensorId) -> bool {
-        self.slot_of[tensor].is_some()
     }
 
     /// Lets `output` share the bytes of `input`, unless they would change while it is still needed.
@@ -323,10 +329,11 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// The `outputs` stay readable after a run.
-    pub fn finish(mut self, outputs: &[TensorId], arrangement: Arrangement) -> Result<Plan> {
+    /// The arena starts with `reserved` bytes that the plan leaves alone. The subgraph's outputs stay
+    /// readable after a run.
+    fn finish(mut self, arrangement: Arrangement, reserved: usize) -> Result<Plan> {
         let graph = &self.program.graph;
-        for &output in outputs {
+        for &output in graph.outputs() {
             let info = &graph.tensors()[output];
             if let Some(slot) = self.slot_of[output] {
                 self.slots[slot].last = usize::MAX;
@@ -336,19 +343,27 @@ impl<'a> Planner<'a> {
                     .store(output, Tensor::zeros(info.element_type, &self.memory.shapes[output])?);
             }
         }
-        let (offsets, size) = arena::lay_out(&self.slots, arrangement);
-        self.memory.arena = AlignedBytes::zeroed(size)?;
-        for (place, slot) in self.memory.places.iter_mut().zip(self.slot_of) {
-            if let Some(slot) = slot {
-                *place = Place::Arena(offsets[slot]..offsets[slot] + self.slots[slot].bytes);
-            }
-        }
-        for task in self.tasks.iter_mut().filter(|task| task.state_ports.is_empty()) {
+        let (mut memory, mut tasks, size) = self.lay_out(arrangement, reserved);
+        memory.arena = AlignedBytes::zeroed(size)?;
+        for task in tasks.iter_mut().filter(|task| task.state_ports.is_empty()) {
             if let Schedule::Ready(step) = &task.schedule {
-                task.plain = PlainOperands::of(&task.node, step, &self.memory);
+                task.plain = PlainOperands::of(&task.node, step, &memory);
             }
         }
-        Ok(Plan { memory: self.memory, tasks: self.tasks, opening: None })
+        Ok(Plan { memory, tasks, opening: None })
+    }
+
+    /// Places tensors from `start` on in an arena that is not allocated, and also returns its size.
+    pub fn lay_out(self, arrangement: Arrangement, start: usize) -> (Memory, Vec<Task>, usize) {
+        let Self { mut memory, tasks, slot_of, slots, .. } = self;
+        let (offsets, size) = arena::lay_out(&slots, arrangement);
+        for (place, slot) in memory.places.iter_mut().zip(slot_of) {
+            if let Some(slot) = slot {
+                let first = start.saturating_add(offsets[slot]);
+                *place = Place::Arena(first..first.saturating_add(slots[slot].bytes));
+            }
+        }
+        (memory, tasks, start.saturating_add(size))
     }
 
     fn is_made_in_run(&self, tensor: TensorId) -> bool {

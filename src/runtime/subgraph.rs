@@ -5,7 +5,6 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Model;
 use super::arena::Arrangement;
 use super::callees::{Callees, check_argument_count};
 use super::execute::run_tasks;
@@ -14,6 +13,7 @@ use super::model::Program;
 use super::plan::{Plan, Task};
 use super::session::Session;
 use super::sharing::SharingTrials;
+use super::{LateInput, Model};
 use crate::error::{ensure, invalid};
 use crate::graph::{Graph, TensorId};
 use crate::ops::{Arguments, Receiver, Returned};
@@ -268,26 +268,34 @@ impl Subgraph {
         }
     }
 
-    pub fn invoke(&mut self, session: &mut Session) -> Result<()> {
+    /// Whether the next run could take this many bytes as a [`LateInput`].
+    pub fn takes_late(&self, input: TensorId, len: usize) -> bool {
+        let Some(Plan { opening: Some(opening), memory, .. }) = &self.plan else { return false };
+        self.is_allocated()
+            && opening.cuts_input(memory, input)
+            && memory.buffers[input].len() == len
+    }
+
+    pub fn invoke(&mut self, late: &[LateInput], session: &mut Session) -> Result<()> {
         self.allocate()?;
         if !session.is_in_outermost_run() || !session.workspace.threads.have_shared() {
-            return self.run_plan(session);
+            return self.run_plan(late, session);
         }
         session.workspace.threads.set_sharing(self.trials.sharing());
         let start = Instant::now();
-        self.run_plan(session)?;
+        self.run_plan(late, session)?;
         self.trials.record(start.elapsed());
         Ok(())
     }
 
-    fn run_plan(&mut self, session: &mut Session) -> Result<()> {
+    fn run_plan(&mut self, late: &[LateInput], session: &mut Session) -> Result<()> {
         let Some(plan) = &mut self.plan else { return Ok(()) };
         session.check_cancelled()?;
         if session.is_profiling {
             plan.clear_durations();
         }
         if let Some(opening) = &mut plan.opening {
-            opening.run(&self.program, &mut plan.memory, session)?;
+            opening.run(&self.program, &mut plan.memory, late, session)?;
         }
         run_tasks(&self.program, &mut plan.tasks, &mut plan.memory, &[], session)
     }

@@ -41,9 +41,8 @@ impl Costs {
             let overflow = if node.operands > self.cache { node.operands } else { 0 };
             let repeated = (groups - 1) as f64 * (node.weights + self.step) as f64;
             saved += overflow as f64 - repeated;
-            // What a group leaves is copied to the whole batch, from outside the cache if it is large.
-            let passes = if node.alive / groups as u64 > self.cache { 2.0 } else { 1.0 };
-            let gain = saved - passes * node.alive as f64;
+            // What the groups leave goes to the whole batch's tensors, outside the cache.
+            let gain = saved - node.alive as f64;
             if gain > best.0 {
                 best = (gain, Some(Cut { nodes: index + 1, groups }));
             }
@@ -73,14 +72,14 @@ mod tests {
     }
 
     #[test]
-    fn a_last_layer_with_a_huge_output_writes_it_for_the_whole_batch() {
+    fn a_last_layer_with_a_huge_output_still_gains_by_its_input() {
         let node = |operands: u64, alive: u64| Traffic {
             operands: operands << 20,
             weights: 0,
             alive: alive << 20,
         };
         let nodes = [node(20, 10), node(11, 1), node(55, 54)];
-        assert_eq!(Costs::TYPICAL.best_cut(&nodes, 10), Some(Cut { nodes: 2, groups: 10 }));
+        assert_eq!(Costs::TYPICAL.best_cut(&nodes, 10), Some(Cut { nodes: 3, groups: 10 }));
     }
 
     #[test]

@@ -9,6 +9,8 @@
 mod cut;
 
 use std::collections::BTreeSet;
+use std::mem::swap;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -18,11 +20,12 @@ use super::callees::Callees;
 use super::execute::run_tasks;
 use super::memory::{Foresight, Memory, Place};
 use super::model::Program;
-use super::plan::{Plan, Planner, Schedule};
+use super::plan::{Planner, Schedule, Task};
 use super::session::Session;
 use crate::Result;
 use crate::error::invalid;
 use crate::graph::{Graph, Node, NodeId, TensorId};
+use crate::kernels::ForeignBytes;
 use crate::ops::Action;
 use crate::tensor::ElementType::{Float32, Int8, Int16, UInt8};
 use crate::tensor::{Shape, byte_len, sanitizer};
@@ -67,15 +70,26 @@ const SEPARABLE: [&str; 31] = [
     "TANH",
 ];
 
+/// The contents of an input, which are copied in as each group needs them. They are then in the
+/// cache, where most of a whole batch would not be.
+pub(crate) struct LateInput<'a> {
+    pub tensor: TensorId,
+    pub contents: ForeignBytes<'a>,
+}
+
 /// Nodes that run before all others of a subgraph, planned for one group of images.
 pub(super) struct Opening {
-    pub plan: Plan,
+    pub tasks: Vec<Task>,
+    /// It borrows the whole batch's arena for a run, so that results are written in their places.
+    memory: Memory,
+    /// How much of that arena's start the other tensors take.
+    pub arena_bytes: usize,
     pub groups: usize,
     /// In ascending order.
     pub nodes: Vec<NodeId>,
     /// The subgraph's inputs that it reads.
     inputs: Vec<TensorId>,
-    /// What it computes for later nodes and for the caller.
+    /// What it computes for later nodes and for the caller, in ascending order.
     pub results: Vec<TensorId>,
 }
 
@@ -108,46 +122,65 @@ impl Opening {
             let batch = if is_shared(&whole.shapes[id]) { 1 } else { images / groups };
             [&[batch], &whole.shapes[id][1..]].concat()
         };
-        let mut planner = Planner::new(program, callees);
+        let mut planner = Planner::new(program, callees).leaving_unplaced(&results);
         for (position, &input) in inputs.iter().enumerate() {
             planner.place_lent(input, group_shape(input), position);
         }
         // The plan for the whole batch reports whatever is wrong.
-        let plan = plan_group(planner, &members, &results, arrangement).ok()??;
-        let has_images_apart = made.iter().all(|&id| plan.memory.shapes[id] == group_shape(id));
-        has_images_apart.then_some(Self { plan, groups, nodes, inputs, results })
+        members.iter().try_for_each(|node| planner.add(node)).ok()?;
+        let (memory, tasks, arena_bytes) = planner.lay_out(arrangement, 0);
+        let has_images_apart = made.iter().all(|&id| memory.shapes[id] == group_shape(id));
+        let are_computed = results.iter().all(|&id| memory.foresight[id] == Foresight::Shape);
+        let is_sound = has_images_apart && are_computed && tasks.iter().all(fills_outputs);
+        is_sound.then_some(Self { tasks, memory, arena_bytes, groups, nodes, inputs, results })
     }
 
-    /// Computes the results in `whole` from the inputs there.
+    /// Whether each group reads a part of this input.
+    pub fn cuts_input(&self, whole: &Memory, input: TensorId) -> bool {
+        self.inputs.contains(&input) && !is_shared(&whole.shapes[input])
+    }
+
+    /// Computes the results in `whole` from the inputs there. It must [cut](Self::cuts_input) each
+    /// of the `late` ones.
     pub fn run(
         &mut self,
         program: &Program,
         whole: &mut Memory,
+        late: &[LateInput],
         session: &mut Session,
     ) -> Result<()> {
-        let Plan { memory, tasks, .. } = &mut self.plan;
-        for group in 0..self.groups {
-            let part = |shape: &[usize], len: usize| match len / self.groups {
-                _ if is_shared(shape) => 0..len,
-                len => group * len..(group + 1) * len,
-            };
-            let lend = |&input: &TensorId| {
-                let bytes = &whole.buffers[input];
-                &bytes[part(&whole.shapes[input], bytes.len())]
-            };
-            let lent: SmallVec<[_; 8]> = self.inputs.iter().map(lend).collect();
-            run_tasks(program, tasks, memory, &lent, session)?;
-            for &result in &self.results {
-                let (Place::Arena(own), Place::Arena(batch)) =
-                    (&memory.places[result], &whole.places[result])
-                else {
-                    return Err(invalid!("{} has no place.", program.graph.tensors()[result]));
-                };
-                let part = part(&whole.shapes[result], batch.len());
-                whole.arena[batch.clone()][part].copy_from_slice(&memory.arena[own.clone()]);
-            }
+        swap(&mut self.memory.arena, &mut whole.arena);
+        let outcome = (0..self.groups)
+            .try_for_each(|group| self.run_group(group, program, whole, late, session));
+        swap(&mut self.memory.arena, &mut whole.arena);
+        outcome
+    }
+
+    fn run_group(
+        &mut self,
+        group: usize,
+        program: &Program,
+        Memory { shapes, places, buffers, .. }: &mut Memory,
+        late: &[LateInput],
+        session: &mut Session,
+    ) -> Result<()> {
+        let part = |tensor: TensorId, all: Range<usize>| match all.len() / self.groups {
+            _ if is_shared(&shapes[tensor]) => all,
+            len => all.start + group * len..all.start + (group + 1) * len,
+        };
+        for &LateInput { tensor, ref contents } in late {
+            let (part, threads) = (part(tensor, 0..contents.len()), &mut session.workspace.threads);
+            contents.copy_part(part.start, &mut buffers[tensor][part], threads)?;
         }
-        Ok(())
+        for &result in &self.results {
+            let Place::Arena(batch) = &places[result] else {
+                return Err(invalid!("{} has no place.", program.graph.tensors()[result]));
+            };
+            self.memory.places[result] = Place::Arena(part(result, batch.clone()));
+        }
+        let lend = |&input: &TensorId| &buffers[input][part(input, 0..buffers[input].len())];
+        let lent: SmallVec<[_; 8]> = self.inputs.iter().map(lend).collect();
+        run_tasks(program, &mut self.tasks, &mut self.memory, &lent, session)
     }
 }
 
@@ -155,22 +188,8 @@ fn is_shared(shape: &[usize]) -> bool {
     shape.first() == Some(&1)
 }
 
-/// Returns nothing unless every step is ready to fill its outputs, and the results are in the arena.
-fn plan_group(
-    mut planner: Planner<'_>,
-    nodes: &[&Node],
-    results: &[TensorId],
-    arrangement: Arrangement,
-) -> Result<Option<Plan>> {
-    nodes.iter().try_for_each(|node| planner.add(node))?;
-    if !results.iter().all(|&result| planner.is_in_arena(result)) {
-        return Ok(None);
-    }
-    let plan = planner.finish(results, arrangement)?;
-    let is_ready = plan.tasks.iter().all(|task| {
-        matches!(&task.schedule, Schedule::Ready(step) if matches!(step.action, Action::Fill(_)))
-    });
-    Ok(is_ready.then_some(plan))
+fn fills_outputs(task: &Task) -> bool {
+    matches!(&task.schedule, Schedule::Ready(step) if matches!(step.action, Action::Fill(_)))
 }
 
 /// The separable nodes that wait for no others. Those in between, such as the reshapes of a

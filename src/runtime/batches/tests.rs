@@ -1,9 +1,11 @@
 use fastrand::Rng;
 
-use crate::Kernels;
+use super::LateInput;
 use crate::graph::TensorId;
+use crate::kernels::ForeignBytes;
 use crate::ops::testing::{TestGraph, random_floats, random_integers, result, tensor};
 use crate::tensor::ElementType::{Float32, Int8};
+use crate::{Error, Kernels};
 
 /// Every axis has the same length, so that no mix-up of them is refused.
 const BATCH: [usize; 4] = [3; 4];
@@ -80,6 +82,45 @@ fn every_group_reads_all_of_a_tensor_without_a_batch() {
     let shifted = op(&mut graph, "ADD", &[style, scaled]);
     let squared = op(&mut graph, "MUL", &[shifted, shifted]);
     assert_eq!(opening_steps(graph, &[squared, gains]), 4);
+}
+
+#[test]
+fn a_late_input_is_copied_in_whole_even_if_the_run_fails() {
+    let rng = &mut Rng::with_seed(8);
+    let (graph, values) = layers(rng);
+    let (graph, tensor) = (graph.outputs(&[values[3]]), values[0]);
+    let [mut late, mut early] =
+        [(); 2].map(|()| graph.interpreter(&[], Kernels::best(), 1).unwrap());
+    for is_cancelled in [false, true, false] {
+        let input = random_floats(rng, &BATCH).value();
+        let (bytes, len) = (input.bytes(), input.bytes().len());
+        assert!(late.takes_late(0, tensor, len) && !late.takes_late(0, tensor, len / 3));
+        late.cancellation().set(is_cancelled);
+        let outcome =
+            late.invoke_with(0, &[LateInput { tensor, contents: ForeignBytes::of(bytes) }]);
+        assert_eq!(late.tensor(0, tensor).unwrap().bytes, bytes);
+        if is_cancelled {
+            assert!(matches!(outcome, Err(Error::Cancelled)));
+            continue;
+        }
+        outcome.unwrap();
+        early.set_input_bytes(0, 0, bytes).unwrap();
+        early.invoke(0).unwrap();
+        assert_eq!(late.output(0, 0).unwrap().bytes, early.output(0, 0).unwrap().bytes);
+    }
+    late.resize_input(0, 0, &[6, 3, 3, 3], false).unwrap();
+    assert!(!late.takes_late(0, tensor, 4 * 81), "the next run would plan again");
+}
+
+#[test]
+fn results_that_a_group_could_overlay_keep_their_places() {
+    let (mut graph, values) = layers(&mut Rng::with_seed(9));
+    let taller = result(Float32).shaped(&[3, 6, 3, 3]);
+    let joined = graph.op("CONCATENATION", &values[2..], &[("axis", 1.into())], taller.clone());
+    let squared = graph.op("MUL", &[joined, joined], &[], taller);
+    for outputs in [&[joined][..], &[squared], &[squared, values[2]], &[squared, joined]] {
+        assert!(opening_steps(graph.clone(), outputs) >= 3);
+    }
 }
 
 #[test]

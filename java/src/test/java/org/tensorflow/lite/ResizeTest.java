@@ -40,6 +40,24 @@ class ResizeTest {
   }
 
   @Test
+  void aLargeBatchCanRunInPlaceAndLeavesItsInputInTheTensor() {
+    int[] shape = {8, 64, 64, 8};
+    float[] values = new float[8 * 64 * 64 * 8];
+    float[] doubled = new float[values.length];
+    for (int i = 0; i < values.length; i++) {
+      values[i] = i;
+      doubled[i] = 2 * i;
+    }
+    doubling.resizeInput(0, shape);
+    doubling.allocateTensors();
+
+    ByteBuffer buffer = directFloats(values);
+    doubling.run(buffer, buffer);
+    assertThat(floatsIn(buffer)).isEqualTo(doubled);
+    assertThat(floatsIn(doubling.getInputTensor(0).asReadOnlyBuffer())).isEqualTo(values);
+  }
+
+  @Test
   void theSameShapeChangesNothing() {
     doubling.run(directFloats(1, 2), null);
     doubling.resizeInput(0, new int[] {1, 2});

@@ -21,8 +21,8 @@ import org.tensorflow.lite.Interpreter;
  */
 public final class BatchBenchmark {
   private static final int FACTOR = 10;
-  private static final int ROUNDS = 31;
-  private static final long ROUND_NANOSECONDS = TimeUnit.MILLISECONDS.toNanos(40);
+  private static final int ROUNDS = 101;
+  private static final long ROUND_NANOSECONDS = TimeUnit.MILLISECONDS.toNanos(10);
 
   private BatchBenchmark() {}
 

@@ -1,7 +1,5 @@
 //! Resizes NHWC images.
 
-use std::ops::Range;
-
 use super::elementwise::ByteOutput;
 use super::simd::{Floats, Ints, MAX_LANES, Simd, Widen};
 use super::{Isa, Threads, with_simd};
@@ -85,7 +83,6 @@ impl Resampling {
         }
     }
 
-    /// Interpolates along input rows first, and keeps the last two for the next output row.
     pub fn bilinear<T: Interpolate>(
         &self,
         isa: Isa,
@@ -93,53 +90,77 @@ impl Resampling {
         output: &mut [T],
         threads: &mut Threads,
     ) -> Result<()> {
+        self.for_each_row(isa, input, output, threads, |_, lines, weight, slots| {
+            with_simd!(isa, simd => T::blend(simd, lines, weight, self.ties_away, slots));
+        })
+    }
+
+    /// Like [`bilinear`](Self::bilinear), but the results replace or are added to the output. Then
+    /// `finish` gets each row with the index of its first element.
+    pub fn bilinear_finishing(
+        &self,
+        isa: Isa,
+        input: &[f32],
+        (output, is_added): (&mut [f32], bool),
+        finish: &(dyn Fn(usize, &mut [f32]) + Sync),
+        threads: &mut Threads,
+    ) -> Result<()> {
+        self.for_each_row(isa, input, output, threads, |row, lines, weight, slots| {
+            match is_added {
+                true => with_simd!(isa, simd => add_blend(simd, lines, weight, slots)),
+                false => with_simd!(isa, simd => f32::blend(simd, lines, weight, false, slots)),
+            }
+            finish(row * slots.len(), slots);
+        })
+    }
+
+    /// Interpolates along input rows, and keeps the last two for the next output row. `blend` gets
+    /// each output row's number, those two lines, its weight and its elements.
+    fn for_each_row<T: Interpolate>(
+        &self,
+        isa: Isa,
+        input: &[T],
+        output: &mut [T],
+        threads: &mut Threads,
+        blend: impl Fn(usize, [&[f32]; 2], f32, &mut [T]) + Sync,
+    ) -> Result<()> {
         let row_len = self.columns.len() * self.channels;
         assert!(self.columns.iter().all(|x| (x.before.max(x.after) as usize) < self.input_width));
         // The slack lets whole vectors reach past the end of a row.
         let line_len = row_len.next_multiple_of(MAX_LANES) + 4 * MAX_LANES;
         let scratch_bytes = line_len.saturating_mul(2 * size_of::<f32>());
-        threads.for_rows(
-            output,
-            row_len,
-            output.len() / 2,
-            scratch_bytes,
-            |rows, output, scratch| {
-                let lines = bytemuck::cast_slice_mut(&mut scratch[..scratch_bytes]);
-                with_simd!(isa, simd => self.bilinear_rows(simd, input, rows, output, lines));
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn bilinear_rows<S: Simd, T: Interpolate>(
-        &self,
-        simd: S,
-        input: &[T],
-        rows: Range<usize>,
-        output: &mut [T],
-        lines: &mut [f32],
-    ) {
-        let mut lines: [&mut [f32]; 2] = lines.split_at_mut(lines.len() / 2).into();
-        let mut held = [None; 2];
-        for (row, slots) in rows.zip(output.chunks_exact_mut(self.columns.len() * self.channels)) {
-            let (sample, sources) = self.row(row);
-            if held[0] != Some(sources[0]) && held[1] == Some(sources[0]) {
-                held.swap(0, 1);
-                lines.swap(0, 1);
-            }
-            for (index, source) in sources.into_iter().enumerate() {
-                if held[index].replace(source) != Some(source) {
-                    let from = &input[source * self.input_width * self.channels..];
-                    if from.len() >= self.input_width * self.channels + S::LANES {
-                        // SAFETY: the length was just checked, and `bilinear` checked the columns.
-                        let block = |at| unsafe { from.get_unchecked(at..at + S::LANES) };
-                        self.stretch_row(simd, block, lines[index]);
-                    } else {
-                        self.stretch_row(simd, |at| &from[at..], lines[index]);
+        let cycles = output.len() / 2;
+        threads.for_rows(output, row_len, cycles, scratch_bytes, |rows, output, scratch| {
+            let lines = bytemuck::cast_slice_mut(&mut scratch[..scratch_bytes]);
+            let mut lines: [&mut [f32]; 2] = lines.split_at_mut(line_len).into();
+            let mut held = [None; 2];
+            for (row, slots) in rows.zip(output.chunks_exact_mut(row_len)) {
+                let (sample, sources) = self.row(row);
+                if held[0] != Some(sources[0]) && held[1] == Some(sources[0]) {
+                    held.swap(0, 1);
+                    lines.swap(0, 1);
+                }
+                for (index, source) in sources.into_iter().enumerate() {
+                    if held[index].replace(source) != Some(source) {
+                        with_simd!(isa, simd => self.stretch(simd, input, source, lines[index]));
                     }
                 }
+                blend(row, [lines[0], lines[1]], sample.weight, slots);
             }
-            T::blend(simd, [lines[0], lines[1]], sample.weight, self.ties_away, slots);
+        })
+    }
+
+    /// Interpolates along one input row, counted through the batch.
+    #[inline(always)]
+    fn stretch<S: Simd, T: Interpolate>(&self, simd: S, input: &[T], row: usize, line: &mut [f32]) {
+        let len = self.input_width * self.channels;
+        let from = &input[row * len..];
+        if from.len() >= len + S::LANES {
+            // SAFETY: the length was just checked, and `for_each_row` checked the columns.
+            let block = |at| unsafe { from.get_unchecked(at..at + S::LANES) };
+            self.stretch_row(simd, block, line);
+        } else {
+            self.stretch_row(simd, |at| &from[at..], line);
         }
     }
 
@@ -208,6 +229,18 @@ impl Interpolate for f32 {
             Self::stretch(simd, [&top[whole.len()..], &bottom[whole.len()..]], weight),
         );
     }
+}
+
+/// Like [`Interpolate::blend`], but adds to what the `slots` hold.
+#[inline(always)]
+fn add_blend<S: Simd>(simd: S, [top, bottom]: [&[f32]; 2], weight: f32, slots: &mut [f32]) {
+    let (whole, rest) = slots.split_at_mut(slots.len() / S::LANES * S::LANES);
+    let pairs = top.chunks_exact(S::LANES).zip(bottom.chunks_exact(S::LANES));
+    for (slots, (a, b)) in whole.chunks_exact_mut(S::LANES).zip(pairs) {
+        simd.store(slots, simd.load(slots).add(f32::stretch(simd, [a, b], weight)));
+    }
+    let last = f32::stretch(simd, [&top[whole.len()..], &bottom[whole.len()..]], weight);
+    simd.store(rest, simd.load(rest).add(last));
 }
 
 impl<T: Widen + Integer> Interpolate for T {

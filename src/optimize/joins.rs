@@ -2,7 +2,7 @@
 
 use super::blocks::is_float_layer;
 use super::rewrite::{Candidates, Fusion};
-use crate::graph::{NodeId, TensorId};
+use crate::graph::{Graph, Node, NodeId, TensorId};
 use crate::ops::FusedActivation;
 
 /// Narrower parts are copied sooner than they are finished pixel by pixel.
@@ -14,13 +14,10 @@ const MOST_PARTS: usize = 64;
 pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     let (graph, nodes) = (candidates.graph, candidates.graph.nodes());
     let join = Some(&nodes[root])
-        .filter(|node| node.is("CONCATENATION") && node.inputs.len() <= MOST_PARTS)?;
+        .filter(|node| joins_channels(graph, node) && node.inputs.len() <= MOST_PARTS)?;
     let shape = |tensor: TensorId| &graph.tensors()[tensor].shape;
-    let is_plain = FusedActivation::of(&join.attributes).ok()? == FusedActivation::None
-        && matches!(join.attributes.int("axis").ok()?, -1 | 3)
-        && shape(join.outputs[0]).len() == 4;
     let (mut members, mut inputs) = (Vec::new(), Vec::new());
-    for (port, &input) in join.inputs.iter().enumerate().filter(|_| is_plain) {
+    for (port, &input) in join.inputs.iter().enumerate() {
         let tensor = input?;
         let is_wide = shape(tensor).last() >= Some(&LEAST_CHANNELS);
         let can_join = |&id: &NodeId| {
@@ -45,4 +42,12 @@ pub(super) fn find(candidates: &Candidates, root: NodeId) -> Option<Fusion> {
     members.sort_unstable();
     members.push(root);
     Fusion::internal(graph, "JOINED_CHANNELS", inputs, (members, root))
+}
+
+/// Whether it concatenates images along their channels, with no activation.
+pub(super) fn joins_channels(graph: &Graph, node: &Node) -> bool {
+    node.is("CONCATENATION")
+        && matches!(FusedActivation::of(&node.attributes), Ok(FusedActivation::None))
+        && matches!(node.attributes.int("axis"), Ok(-1 | 3))
+        && graph.tensors()[node.outputs[0]].shape.len() == 4
 }

@@ -12,13 +12,14 @@ mod padding;
 mod pattern;
 mod rewrite;
 mod swish;
+mod upsampling;
 
 pub(crate) use fold_constants::FoldAllowance;
 
 use crate::graph::Graph;
 use crate::{Kernels, Result};
 
-/// In this order, because epilogues take in what the patterns create, and blocks, joins and gates
+/// In this order, because epilogues take in what the patterns create, and the fusions after them
 /// take in epilogues.
 const FUSIONS: &[rewrite::Matcher] = &[
     swish::find,
@@ -26,6 +27,7 @@ const FUSIONS: &[rewrite::Matcher] = &[
     attention::find,
     padding::find,
     epilogues::find,
+    upsampling::find,
     blocks::find,
     joins::find,
     gates::find,

@@ -1,5 +1,7 @@
 //! Each rewrite is held to the reference tier, which runs the graph as it is stored.
 
+mod upsampling;
+
 use fastrand::Rng;
 
 use crate::Kernels;

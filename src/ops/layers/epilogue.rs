@@ -168,6 +168,15 @@ impl Epilogue {
         }
     }
 
+    /// Takes over the clamp that the layer would apply, for floats that are not yet its results.
+    pub fn with_own_clamp(mut self) -> Self {
+        let bounds @ Bounds { low, high } = std::mem::replace(&mut self.bounds, Bounds::NONE);
+        if bounds != Bounds::NONE {
+            self.stages.insert(0, Stage::Node(Function::Floats(Unary::Clamp(low, high)), None));
+        }
+        self
+    }
+
     pub fn has_operands(&self) -> bool {
         !self.ports.is_empty()
     }

@@ -16,10 +16,12 @@ mod numerics;
 mod reference;
 mod transpose_conv;
 mod tuned;
+mod upsampled;
 
 pub(crate) use block::pays_to_join;
 pub(crate) use epilogue::can_fuse;
 pub(crate) use gated::pays_to_gate;
+pub(crate) use upsampled::pays_before_resize;
 
 use super::Operator;
 
@@ -34,6 +36,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     joined::JOINED_CHANNELS,
     transpose_conv::TRANSPOSE_CONV,
     transpose_conv::CONVOLUTION_2D_TRANSPOSE_BIAS,
+    upsampled::UPSAMPLED_CONV_2D,
 ];
 
 #[cfg(test)]

@@ -22,11 +22,8 @@ pub(super) const RESIZE_BILINEAR: Operator = Operator::builtin(
 );
 
 fn prepare(node: &Prepare) -> Result<Step> {
-    let (options, output) = (node.attributes, node.output(0)?);
-    ensure!(
-        !(options.bool("align_corners")? && options.bool("half_pixel_centers")?),
-        "Options align_corners and half_pixel_centers must not both be set."
-    );
+    check_options(node)?;
+    let output = node.output(0)?;
     // XNNPACK takes neither 16 bits nor a computed size, and LiteRT's own kernel for signed
     // integers has coarser positions.
     let is_coarse = match output.element_type {
@@ -45,6 +42,21 @@ fn prepare(node: &Prepare) -> Result<Step> {
         Some(isa) => tuned::<T>(shape, plan, isa),
         None => reference::<T>(shape, plan, round),
     }))
+}
+
+/// The output shape and the samples of a node that resizes floats.
+pub(in crate::ops) fn float_resampling(node: &Prepare) -> Result<([usize; 4], Resampling)> {
+    check_options(node)?;
+    resampling(node, place)
+}
+
+fn check_options(node: &Prepare) -> Result<()> {
+    let options = node.attributes;
+    ensure!(
+        !(options.bool("align_corners")? && options.bool("half_pixel_centers")?),
+        "Options align_corners and half_pixel_centers must not both be set."
+    );
+    Ok(())
 }
 
 fn place(grid: Grid, index: usize) -> Sample {

@@ -4,6 +4,8 @@ mod bilinear;
 mod grid;
 mod nearest;
 
+pub(super) use bilinear::float_resampling;
+
 use super::Operator;
 
 pub(super) const OPERATORS: &[Operator] =

@@ -36,7 +36,7 @@ const COSTS: Costs =
 
 /// These treat images alike and apart, given that their operands' shapes follow the batch.
 /// So do the elementwise nodes of an epilogue.
-const SEPARABLE: [&str; 31] = [
+const SEPARABLE: [&str; 32] = [
     "ADD",
     "AVERAGE_POOL_2D",
     "CONCATENATION",
@@ -68,6 +68,7 @@ const SEPARABLE: [&str; 31] = [
     "SUB",
     "SWISH",
     "TANH",
+    "UPSAMPLED_CONV_2D",
 ];
 
 /// The contents of an input, which are copied in as each group needs them. They are then in the

@@ -30,8 +30,8 @@ const fn most_rows(registers: usize, vectors: usize) -> usize {
 }
 
 /// Sets with four lanes rarely have half of them to spare, and load several depths at once anyway.
-const fn is_compiled_for(lanes: usize) -> bool {
-    lanes > 4 || cfg!(test)
+const fn is_compiled_for(lanes: usize, vectors: usize) -> bool {
+    lanes == MAX_LANES || (lanes > 4 && vectors <= 3) || cfg!(test)
 }
 
 /// Packed weights: all the vectors for the first pair of depths, then for the second, and so on.
@@ -144,7 +144,8 @@ unsafe fn tiles_of<S: Simd, const ROWS: usize, const VECTORS: usize, const RESUL
     cursor: &mut Cursor,
     count: usize,
 ) {
-    if const { !is_compiled_for(S::LANES) || ROWS > most_rows(S::TRAITS.registers, VECTORS) } {
+    if const { !is_compiled_for(S::LANES, VECTORS) || ROWS > most_rows(S::TRAITS.registers, VECTORS) }
+    {
         unreachable!("no such tile is chosen, so none is compiled");
     } else {
         simd.vectorize(

@@ -14,6 +14,7 @@ mod nibbles;
 #[cfg(target_arch = "aarch64")]
 mod octets;
 mod panels;
+mod signed_row;
 mod sparse_rows;
 mod sparse_tiles;
 mod store;
@@ -32,6 +33,7 @@ pub(crate) use narrow_pairs::NarrowPairs;
 pub(crate) use narrow_row::NarrowRow;
 pub(crate) use nibbles::{NibbleMatrix, QuantizedRows};
 pub(crate) use panels::{Layout, PackedMatrices, Panels};
+pub(crate) use signed_row::SignedRow;
 pub(crate) use sparse_rows::{can_skip_zeros, mask_count, skipping_columns};
 
 use super::product::{

@@ -327,6 +327,22 @@ fn single_rows_of_bytes_of_every_length_and_few_outputs() {
 }
 
 #[test]
+fn long_single_rows_of_bytes_are_exact_at_the_ends_of_their_ranges() {
+    let rng = &mut Rng::with_seed(18);
+    for round in 0..24 {
+        let (depth, outputs) = (4 * rng.usize(64..80), rng.usize(64..200));
+        let kind = [1, 2, 4][round % 3];
+        let mut operands = operands(rng, kind, &[1, depth], &[outputs, depth], 0);
+        if round % 2 == 0 && kind != 4 {
+            let ends = if kind == 1 { [0x80, 0x7f] } else { [0x00, 0xff] };
+            let bytes = operands.input.bytes.iter_mut().chain(&mut operands.weights.bytes);
+            bytes.for_each(|byte| *byte = ends[rng.usize(..2)]);
+        }
+        assert_eq!(layer("FULLY_CONNECTED", rng, operands).run().shape(), [1, outputs]);
+    }
+}
+
+#[test]
 fn narrow_rows_of_bytes_in_tiles_of_every_height() {
     let rng = &mut Rng::with_seed(16);
     for (rows, outputs) in (2..18).flat_map(|rows| [(rows, 16), (rows, 32)]) {

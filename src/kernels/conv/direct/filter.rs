@@ -48,6 +48,8 @@ pub(super) struct Bases {
     pub start: Vec<i32>,
     /// What each step of a base takes off the sums.
     pub weight_sums: Vec<i32>,
+    /// The start values of a [signed row](matmul::SignedRow), whose base is 128.
+    pub signed_start: Vec<i32>,
 }
 
 impl DirectFilter {
@@ -178,9 +180,8 @@ impl DirectFilter {
             || (self.segment_taps * self.shape.depth < self.shape.per_output()
                 && !self.has_whole_words());
         self.shape.groups == 1
-            && self.correction.is_none()
+            && (self.correction.is_none() || format == Format::SmallQuads)
             && self.balance.is_none()
-            && format != Format::SmallQuads
             && !has_gaps
     }
 }
@@ -195,12 +196,16 @@ impl Bases {
         let (format, zero_points) = (Format::SmallQuads, weights.zero_points);
         let mut weight_sums = zeroed_vec(outputs)?;
         weight_sums.iter_mut().enumerate().for_each(|(output, sum)| *sum = weight_sum(output));
+        let start_values = |weights: IntegerWeights| {
+            weights.start_values(isa, format, outputs, |output| weight_sums[output])
+        };
+        let input_zero_point = weights.input_zero_point - 128;
+        let signed_start = start_values(IntegerWeights { input_zero_point, ..weights })?;
         if zero_points == ZeroPoints::Fixed {
             let zero_point = weights.input_zero_point + staging::offset(isa, weights.input, format);
             weights.input_zero_point -= i32::from(small::base(zero_point));
         }
-        let start = weights.start_values(isa, format, outputs, |output| weight_sums[output])?;
-        Ok(Self { zero_points, start, weight_sums })
+        Ok(Self { zero_points, start: start_values(weights)?, weight_sums, signed_start })
     }
 }
 

@@ -17,12 +17,15 @@ use once_cell::sync::OnceCell;
 pub(super) use filter::{DirectFilter, integer_format};
 
 use super::staging::{self, PaddedInput};
-use super::{Input, Output};
+use super::{Input, InputKind, Output};
 use crate::Result;
-use crate::kernels::matmul::{self, Block, Ends, Layout, NarrowPairs, NarrowRow, Rows, multiply};
+use crate::kernels::matmul::{
+    self, Block, Ends, Layout, NarrowPairs, NarrowRow, Rows, SignedRow, multiply,
+};
 use crate::kernels::rescale::Rescaling;
 use crate::kernels::threads::SharedOutput;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window};
+use filter::Bases;
 use job::Job;
 use products::FloatWork;
 use schedule::{Addressing, Schedule};
@@ -106,7 +109,7 @@ impl Direct {
         let thread_count = threads.worth_using(self.cycles);
         if self.is_one_row && thread_count == 1 && output.placement.is_none() {
             let layout = self.filter.matrices.layout;
-            self.run_once(input, output, threads.scratch(4 * (layout.depth + layout.columns))?);
+            self.run_once(input, output, threads.scratch(4 * (2 * layout.depth + layout.columns))?);
             return Ok(());
         }
         self.run_regions(input, output, threads, thread_count)
@@ -162,17 +165,27 @@ impl Direct {
     /// A short way for a window that is the whole input. In a model of such layers, finding regions
     /// and addresses would take longer than the products.
     fn run_once(&self, input: Input, output: Output, scratch: &mut [u8]) {
-        let DirectFilter { matrices, start, shape, input: kind, .. } = &*self.filter;
+        let DirectFilter { matrices, start, shape, input: kind, bases, correction, .. } =
+            &*self.filter;
         let (Layout { isa, format, depth, .. }, weights) =
             (matrices.layout, matrices.only_matrix());
         let ends = Ends { start, bounds: self.bounds };
-        let (staged, sums) = cast_slice_mut::<u8, i32>(scratch).split_at_mut(depth);
+        let (staged, sums) = cast_slice_mut::<u8, i32>(scratch).split_at_mut(2 * depth);
         if format == Format::Floats {
             let block = Block::new(cast_slice_mut(output.bytes), 1, shape.outputs, shape.outputs);
             let rows = Rows::matrix(input.bytes, 1, depth, 0);
             self.filter.multiply_floats(&rows, 0, block, FloatWork::plain(self.bounds));
             return (output.finish)(0, &[], output.bytes);
         }
+        let sums = &mut sums[..shape.outputs];
+        if let Some(Bases { signed_start: start, .. }) = bases {
+            let flip = if *kind == InputKind::U8 { 0x80 } else { 0 };
+            let weight_offset = correction.as_ref().map_or(0, |(_, offset)| *offset);
+            SignedRow { inputs: input.bytes, flip, weights, weight_offset, start }
+                .multiply(staged, sums);
+            return (output.finish)(0, sums, output.bytes);
+        }
+        let staged = &mut staged[..depth];
         staging::convert(isa, *kind, format, input.bytes, cast_slice_mut(staged));
         if let Some(Rescaling::Bytes(rescale)) = output.rescaling
             && NarrowPairs::suit(&matrices.layout)
@@ -188,7 +201,6 @@ impl Direct {
             matmul::multiply_rescaling((&rows, &[]), weights, 0, (ends, rescaling), block);
             return (output.finish)(0, &[], output.bytes);
         }
-        let sums = &mut sums[..shape.outputs];
         let block = Block::new(sums, 1, shape.outputs, shape.outputs);
         multiply(&rows, weights, 0, ends, block);
         (output.finish)(0, sums, output.bytes);

@@ -49,7 +49,7 @@ pub(super) struct Epilogue {
     /// The clamp that the layer itself applies to floats.
     pub bounds: Bounds,
     stages: Vec<Stage>,
-    /// Where the layer's node has the other operand of each binary function.
+    /// Where the layer's node has the other operands that each run binds.
     ports: Vec<usize>,
     channels: usize,
 }
@@ -114,7 +114,13 @@ impl Epilogue {
                 }
             }
             match epilogue.link_of(node, &function, other)? {
-                Some(link) => epilogue.push_link(link),
+                Some(link) => {
+                    // A link has its own copy of a constant, which runs then need not look up.
+                    if other.is_some_and(|it| !matches!(it.alignment, Alignment::Elements)) {
+                        epilogue.ports.pop();
+                    }
+                    epilogue.push_link(link);
+                }
                 None => epilogue.push(function, other),
             }
         }
@@ -204,7 +210,7 @@ fn alignment(operand: &[usize], output: &[usize]) -> Option<Alignment> {
 
 pub(super) struct BoundEpilogue<'a> {
     epilogue: &'a Epilogue,
-    /// The other operand of each binary function.
+    /// One for each of its ports.
     operands: SmallVec<[&'a [u8]; 8]>,
 }
 

@@ -12,6 +12,7 @@ pub(crate) mod convert;
 mod copy;
 mod denormals;
 pub(crate) mod elementwise;
+pub(crate) mod fft;
 pub(crate) mod fold;
 mod isa;
 pub(crate) mod math;

@@ -248,10 +248,11 @@ fn assert_same(actual: &TestTensor, expected: &TestTensor, kernels: Kernels) {
     // Shown only if an assertion fails.
     println!("comparing {} with the reference", kernels.name());
     assert_eq!(actual.shape(), expected.shape());
-    if expected.info.element_type == ElementType::Float32 {
-        let expected = expected.values::<f32>();
+    if matches!(expected.info.element_type, ElementType::Float32 | ElementType::Complex64) {
+        let [actual, expected] =
+            [actual, expected].map(|tensor| bytemuck::pod_collect_to_vec::<u8, f32>(&tensor.bytes));
         let largest = expected.iter().filter(|x| x.is_finite()).fold(0.0, |m, x| x.abs().max(m));
-        assert_close(&actual.values(), &expected, 1e-4 * largest + 1e-6);
+        assert_close(&actual, &expected, 1e-4 * largest + 1e-6);
     } else {
         let differs = actual.bytes.iter().zip(&expected.bytes).position(|(a, b)| a != b);
         assert_eq!(differs.map(|at| (at, actual.bytes[at], expected.bytes[at])), None);

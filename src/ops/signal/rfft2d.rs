@@ -5,6 +5,7 @@ use num_complex::Complex64;
 use super::fft::{ComplexFft, RealFft};
 use crate::Result;
 use crate::error::invalid;
+use crate::kernels::fft::RowFft;
 use crate::ops::{Operator, Prepare, Step};
 use crate::tensor::Complex;
 
@@ -25,6 +26,16 @@ fn prepare(node: &Prepare) -> Result<Step> {
     node.input(1)?.expect_shape(&[2])?;
     let lengths = node.value(1)?.dimensions()?;
     let (height, width) = (lengths[0], lengths[1]);
+    if let Some(isa) = node.isa()
+        && [rows, height] == [1, 1]
+        && RowFft::suits(batch.iter().product(), width)
+    {
+        let fft = RowFft::new(isa, width)?;
+        let step = Step::new([batch, &[1, width / 2 + 1]].concat(), move |run| {
+            fft.run((run.input(0)?, columns), run.output(0)?, &mut run.workspace().threads)
+        });
+        return Ok(step.named("fft of rows"));
+    }
     let (across, down) = (RealFft::new(width)?, ComplexFft::new(height)?);
     let bins = across.bins();
     let transform = Transform { rows, columns, height, across, down };
@@ -69,7 +80,6 @@ impl Transform {
                 spectrum.fill(Complex64::ZERO);
             }
         }
-        // Audio models use it for one row at a time.
         if height > 1 {
             let (column, transformed) = scratch[..2 * height].split_at_mut(height);
             for bin in 0..bins {
@@ -87,7 +97,7 @@ impl Transform {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ops::testing::{OpTest, assert_close, result, tensor};
+    use crate::ops::testing::{OpTest, assert_close, random_floats, result, tensor};
     use crate::tensor::ElementType;
 
     fn rfft(lengths: [i32; 2]) -> OpTest {
@@ -103,6 +113,21 @@ mod tests {
         assert_eq!(output.shape(), [2, 3]);
         let expected = [11., 0., 4., -7., -3., 0., -5., 0., -2., 3., 1., 0.];
         assert_close(output.values::<Complex<f32>>().as_flattened(), &expected, 1e-6);
+    }
+
+    #[test]
+    fn kernels_agree_on_single_rows_of_every_length() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for length in (0..11).map(|power| 1_usize << power) {
+            for columns in [0, length / 2 + 1, length, length + 3] {
+                let frames = rng.usize(3..14);
+                let input = random_floats(rng, &[frames, 1, columns]);
+                let test =
+                    OpTest::new("RFFT2D").input(input).input(tensor(&[2], &[1, length as i32]));
+                let output = test.output(result(ElementType::Complex64)).run();
+                assert_eq!(output.shape(), [frames, 1, length / 2 + 1]);
+            }
+        }
     }
 
     #[test]

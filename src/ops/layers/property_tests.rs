@@ -300,6 +300,18 @@ fn rows_with_outliers_are_quantized_each_around_its_own_zero() {
 }
 
 #[test]
+fn threads_share_out_the_groups_of_a_layer_with_few_pixels() {
+    let rng = &mut Rng::with_seed(19);
+    for kind in 0..18 {
+        let (groups, depth, width) = (rng.usize(2..6), rng.usize(40..70), rng.usize(1..4));
+        let outputs = groups * rng.usize(30..70);
+        let input = [1, 2, width, groups * depth];
+        let operands = operands(rng, kind, &input, &[outputs, 2, 2, depth], 0);
+        run_windowed(layer("CONV_2D", rng, operands), rng, [1, 2, width, outputs]);
+    }
+}
+
+#[test]
 fn windows_that_are_the_whole_input() {
     let rng = &mut Rng::with_seed(8);
     for kind in 0..60 {

@@ -149,6 +149,12 @@ impl DirectFilter {
         self.balance.as_ref().map_or(0, bytes)
     }
 
+    /// A task takes output channels in multiples of this: whole groups, or else pairs of panels.
+    pub(super) fn unsplit_channels(&self) -> usize {
+        let Layout { isa, columns, .. } = self.matrices.layout;
+        if self.shape.groups > 1 { columns } else { 2 * isa.lanes() }
+    }
+
     /// The size of an input pixel in the form that is multiplied.
     pub(super) fn staged_pixel_bytes(&self) -> usize {
         self.shape.inputs() * self.matrices.layout.format.activation_bytes()
@@ -173,7 +179,7 @@ impl DirectFilter {
             && self.has_whole_words()
     }
 
-    /// Whether a window's inputs, converted one after another, are all that its product needs.
+    /// Whether a window's integers, converted one after another, are all that its product needs.
     pub(super) fn is_plain_matrix(&self) -> bool {
         let Layout { format, depth, .. } = self.matrices.layout;
         let has_gaps = depth != self.shape.per_output().div_ceil(format.group())
@@ -181,7 +187,6 @@ impl DirectFilter {
                 && !self.has_whole_words());
         self.shape.groups == 1
             && (self.correction.is_none() || format == Format::SmallQuads)
-            && self.balance.is_none()
             && !has_gaps
     }
 }

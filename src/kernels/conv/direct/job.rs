@@ -41,9 +41,9 @@ impl Job<'_> {
             (partition.region(task), 0..outputs)
         } else {
             // Neighbouring tasks share their weights rather than their inputs.
-            let pair = 2 * layout.isa.lanes();
-            let pairs = share(outputs.div_ceil(pair), channel_parts, task / partition.count());
-            let channels = (pairs.start * pair).min(outputs)..(pairs.end * pair).min(outputs);
+            let unit = self.filter.unsplit_channels();
+            let units = share(outputs.div_ceil(unit), channel_parts, task / partition.count());
+            let channels = (units.start * unit).min(outputs)..(units.end * unit).min(outputs);
             (partition.region(task % partition.count()), channels)
         };
         if channels.is_empty() {
@@ -125,7 +125,7 @@ impl Job<'_> {
         if !excess.is_empty() {
             add_excess(excess, matrices.matrix(0), channels.start, sums, width);
         }
-        self.filter.add_weight_offset(&rows, format, excess, sums, row_sums);
+        self.filter.add_weight_offset(&rows, format, excess, (channels.start, sums), row_sums);
         if let (Some(bases), Format::SmallQuads) = (bases, format)
             && bases.zero_points == ZeroPoints::PerPixel
         {

@@ -7,28 +7,24 @@ mod job;
 mod pieces;
 mod products;
 mod schedule;
+mod short_ways;
 mod small;
 
 use std::sync::Arc;
 
-use bytemuck::cast_slice_mut;
 use once_cell::sync::OnceCell;
 
 pub(super) use filter::{DirectFilter, integer_format};
 
-use super::staging::{self, PaddedInput};
-use super::{Input, InputKind, Output};
+use super::staging::PaddedInput;
+use super::{Input, Output};
 use crate::Result;
-use crate::kernels::matmul::{
-    self, Block, Ends, Layout, NarrowPairs, NarrowRow, Rows, SignedRow, multiply,
-};
-use crate::kernels::rescale::Rescaling;
+use crate::kernels::matmul::{self, Layout};
 use crate::kernels::threads::SharedOutput;
 use crate::kernels::{Axis, Bounds, Format, Threads, Window};
-use filter::Bases;
 use job::Job;
-use products::FloatWork;
 use schedule::{Addressing, Schedule};
+use short_ways::ShortWay;
 
 /// A convolution for one input size.
 pub(super) struct Direct {
@@ -36,10 +32,7 @@ pub(super) struct Direct {
     window: Window,
     bounds: Bounds,
     cycles: usize,
-    /// Whether [`run_once`](Self::run_once) computes it.
-    is_one_row: bool,
-    /// Whether it is also a [`NarrowRow`], given results that are bytes.
-    is_narrow_row: bool,
+    short_way: Option<ShortWay>,
     /// For one thread and for several, since runs may alternate. Each is made when first needed.
     schedules: [Option<Schedule>; 2],
     /// For [`multiply_line`](Self::multiply_line).
@@ -61,20 +54,10 @@ impl Direct {
         let (outputs, per_output) = (filter.shape.outputs, filter.shape.per_output());
         // The extra pixels stand for fetching the weights, and the extra depth for finishing.
         let macs = (window.output_pixels() + 3).saturating_mul(outputs * (per_output + 8));
-        let is_one_row = window.is_whole_input() && filter.is_plain_matrix();
         let cycles = matmul::cycles(isa, format, macs);
-        let is_narrow_row = is_one_row && NarrowRow::suits(&filter.matrices.layout);
+        let short_way = ShortWay::find(&filter, &window, cycles);
         let (schedules, line_addressing) = Default::default();
-        Self {
-            filter,
-            window,
-            bounds,
-            cycles,
-            is_one_row,
-            is_narrow_row,
-            schedules,
-            line_addressing,
-        }
+        Self { filter, window, bounds, cycles, short_way, schedules, line_addressing }
     }
 
     pub fn cycles(&self) -> usize {
@@ -95,24 +78,16 @@ impl Direct {
 
     #[inline]
     pub fn run(&mut self, input: Input, output: Output, threads: &mut Threads) -> Result<()> {
-        if self.is_narrow_row
-            && output.placement.is_none()
-            && let Some(Rescaling::Bytes(rescale)) = output.rescaling
-        {
-            let DirectFilter { matrices, start, input: kind, .. } = &*self.filter;
-            let flip = staging::offset(matrices.layout.isa, *kind, Format::Quads) as u8;
-            let (inputs, weights) = (input.bytes, matrices.only_matrix());
-            NarrowRow { inputs, flip, weights, start, rescale }.multiply(output.bytes);
-            (output.finish)(0, &[], output.bytes);
-            return Ok(());
-        }
         let thread_count = threads.worth_using(self.cycles);
-        if self.is_one_row && thread_count == 1 && output.placement.is_none() {
-            let layout = self.filter.matrices.layout;
-            self.run_once(input, output, threads.scratch(4 * (2 * layout.depth + layout.columns))?);
-            return Ok(());
+        match &self.short_way {
+            Some(way)
+                if output.placement.is_none()
+                    && (thread_count == 1 || way.beats_threads(&output)) =>
+            {
+                self.run_short_way(way, input, output, threads)
+            }
+            _ => self.run_regions(input, output, threads, thread_count),
         }
-        self.run_regions(input, output, threads, thread_count)
     }
 
     fn run_regions(
@@ -160,49 +135,5 @@ impl Direct {
         let tasks = schedule.partition.count() * schedule.channel_parts;
         let scratch_bytes = schedule.scratch_bytes();
         threads.for_each(tasks, self.cycles, scratch_bytes, &|task, scratch| job.run(task, scratch))
-    }
-
-    /// A short way for a window that is the whole input. In a model of such layers, finding regions
-    /// and addresses would take longer than the products.
-    fn run_once(&self, input: Input, output: Output, scratch: &mut [u8]) {
-        let DirectFilter { matrices, start, shape, input: kind, bases, correction, .. } =
-            &*self.filter;
-        let (Layout { isa, format, depth, .. }, weights) =
-            (matrices.layout, matrices.only_matrix());
-        let ends = Ends { start, bounds: self.bounds };
-        let (staged, sums) = cast_slice_mut::<u8, i32>(scratch).split_at_mut(2 * depth);
-        if format == Format::Floats {
-            let block = Block::new(cast_slice_mut(output.bytes), 1, shape.outputs, shape.outputs);
-            let rows = Rows::matrix(input.bytes, 1, depth, 0);
-            self.filter.multiply_floats(&rows, 0, block, FloatWork::plain(self.bounds));
-            return (output.finish)(0, &[], output.bytes);
-        }
-        let sums = &mut sums[..shape.outputs];
-        if let Some(Bases { signed_start: start, .. }) = bases {
-            let flip = if *kind == InputKind::U8 { 0x80 } else { 0 };
-            let weight_offset = correction.as_ref().map_or(0, |(_, offset)| *offset);
-            SignedRow { inputs: input.bytes, flip, weights, weight_offset, start }
-                .multiply(staged, sums);
-            return (output.finish)(0, sums, output.bytes);
-        }
-        let staged = &mut staged[..depth];
-        staging::convert(isa, *kind, format, input.bytes, cast_slice_mut(staged));
-        if let Some(Rescaling::Bytes(rescale)) = output.rescaling
-            && NarrowPairs::suit(&matrices.layout)
-        {
-            NarrowPairs { words: bytemuck::cast_slice(staged), weights, start, rescale }
-                .multiply(output.bytes);
-            return (output.finish)(0, &[], output.bytes);
-        }
-        let rows = Rows::matrix(staged, 1, depth, 0);
-        if let Some(rescaling) = output.rescaling.filter(|_| self.filter.can_rescale()) {
-            let len = output.bytes.len();
-            let block = Block::new(output.bytes, 1, len, len);
-            matmul::multiply_rescaling((&rows, &[]), weights, 0, (ends, rescaling), block);
-            return (output.finish)(0, &[], output.bytes);
-        }
-        let block = Block::new(sums, 1, shape.outputs, shape.outputs);
-        multiply(&rows, weights, 0, ends, block);
-        (output.finish)(0, sums, output.bytes);
     }
 }

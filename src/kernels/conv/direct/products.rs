@@ -53,14 +53,23 @@ impl DirectFilter {
         mut output: Block<i32>,
         masks: &mut [u64],
     ) {
-        // Only a convolution of one group has its channels cut into parts.
-        let width = output.columns.min(self.matrices.layout.columns);
-        for group in 0..self.shape.groups {
+        if self.shape.groups == 1 {
+            let weights = read_as(self.matrices.only_matrix(), format);
+            return matmul::multiply_skipping(rows, weights, first_channel, ends, output, masks);
+        }
+        let width = self.matrices.layout.columns;
+        for (group, first) in (first_channel / width..).zip((0..output.columns).step_by(width)) {
             let ends = Ends { start: &ends.start[group * width..], ..ends };
-            let block = output.part(group * width..(group + 1) * width);
             let (rows, weights) =
                 (self.group_rows(rows, group), read_as(self.matrices.matrix(group), format));
-            matmul::multiply_skipping(&rows, weights, first_channel, ends, block, masks);
+            matmul::multiply_skipping(
+                &rows,
+                weights,
+                0,
+                ends,
+                output.part(first..first + width),
+                masks,
+            );
         }
     }
 
@@ -70,19 +79,20 @@ impl DirectFilter {
         rows: &Rows,
         format: Format,
         excess: &[Excess],
-        sums: &mut [i32],
+        (first_channel, sums): (usize, &mut [i32]),
         slots: &mut [i32],
     ) {
         if self.correction.is_none() {
             return;
         }
         let width = sums.len() / rows.count;
-        let group_width = width / self.shape.groups;
-        for group in 0..self.shape.groups {
+        let columns = self.matrices.layout.columns;
+        let group_width = width.min(columns);
+        for (group, first) in (first_channel / columns..).zip((0..width).step_by(columns)) {
             let terms = self.offset_terms(&self.group_rows(rows, group), format, excess, slots);
             with_simd!(self.matrices.layout.isa, _simd => {
                 for (row, &term) in sums.chunks_exact_mut(width).zip(terms) {
-                    for sum in &mut row[group * group_width..][..group_width] {
+                    for sum in &mut row[first..][..group_width] {
                         *sum = sum.wrapping_add(term);
                     }
                 }

@@ -139,7 +139,8 @@ fn cut(
     let has_few_pixels = pixels < threads * LEAST_THREAD_PIXELS
         || weight_bytes / MOST_WEIGHT_BYTES_PER_PIXEL > pixels;
     let layout = &filter.matrices.layout;
-    if has_few_pixels && shape.groups == 1 && layout.panels() / 2 >= threads {
+    let units = if shape.groups > 1 { shape.groups } else { layout.panels() / 2 };
+    if has_few_pixels && units >= threads {
         let skipping = if filter.may_skip_zeros { matmul::skipping_columns(layout) } else { 0 };
         let least_channels = LEAST_PART_CHANNELS.max(skipping);
         let parts = (shape.outputs / least_channels).min(tasks / partition.count());

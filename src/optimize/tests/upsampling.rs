@@ -88,18 +88,18 @@ fn a_skip_on_either_side_gets_its_own_columns() {
 #[test]
 fn resized_inputs_give_the_results_and_errors_of_the_stored_nodes() {
     let mut b = Builder::new(false);
-    let (resized, skip) = (b.resized([3, 4, 8], "align_corners"), b.input(&large(4)));
-    let joined = b.joined([resized, skip], 12);
-    let mixed = b.rectified_layer(joined, [5, 1, 1, 12], 1);
+    let (resized, skip) = (b.resized([3, 4, 8], "align_corners"), b.input(&large(2)));
+    let joined = b.joined([resized, skip], 10);
+    let mixed = b.rectified_layer(joined, [5, 1, 1, 10], 1);
     let graph = b.graph.clone().outputs(&[mixed]);
     let mut interpreters =
         [Kernels::best(), Kernels::reference()].map(|it| graph.interpreter(&[], it, 1).unwrap());
     let cases = [
-        ([[BATCH, 2, 5, 8], large(4)], true),
-        ([[BATCH, 3, 4, 7], large(5)], true),
-        ([[BATCH, 20, 20, 8], large(4)], true),
-        ([[BATCH, 3, 4, 8], [BATCH, 1, 1, 4]], false),
-        ([[1, 3, 4, 8], large(4)], false),
+        ([[BATCH, 2, 5, 8], large(2)], true),
+        ([[BATCH, 3, 4, 7], large(3)], true),
+        ([[BATCH, 20, 20, 8], large(2)], true),
+        ([[BATCH, 3, 4, 8], [BATCH, 1, 1, 2]], false),
+        ([[1, 3, 4, 8], large(2)], false),
     ];
     for (shapes, is_valid) in cases {
         let inputs = shapes.map(|shape| b.random(&shape, 1.0, 0).values::<f32>());

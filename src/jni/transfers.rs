@@ -98,13 +98,12 @@ impl<'a> Transfer<'a> {
         })
     }
 
-    /// The Java memory, if it is a direct buffer with some bytes. An array could move.
+    /// The Java memory, if it has some bytes that stay where they are. An array's could move.
     pub fn direct_bytes(&self, env: &mut Env) -> Result<Option<ForeignBytes<'a>>> {
         let mut bytes = None;
-        if !self.is_array {
+        if !self.is_array && self.keeps_reference() {
             self.with_memory(env, ReleaseMode::NoCopyBack, |memory| {
-                // SAFETY: the list of memories keeps the buffer alive, and Java leaves that list
-                // alone until the native call returns.
+                // SAFETY: the local reference keeps the buffer alive until the native call returns.
                 bytes = Some(unsafe { ForeignBytes::new(memory, self.byte_len()) });
                 Ok(())
             })?;
@@ -122,6 +121,11 @@ impl<'a> Transfer<'a> {
             // no read-only buffer.
             unsafe { copy_foreign(tensor.as_ptr(), memory, tensor.len(), self.helpers(threads)) }
         })
+    }
+
+    /// Whether the local reference to the memory lasts for the whole native call.
+    fn keeps_reference(&self) -> bool {
+        self.index < FREE_REFERENCES / 2
     }
 
     /// An array is held in a critical section, which must not wait for other threads.
@@ -170,7 +174,7 @@ impl<'a> Transfer<'a> {
             }
             copy(self.start_within(base.cast(), capacity.max(0) as usize)?)?;
         }
-        if self.index >= FREE_REFERENCES / 2 {
+        if !self.keeps_reference() {
             // SAFETY: it is a local reference, and is not used again.
             unsafe { (functions.DeleteLocalRef)(raw_env, memory) };
         }

@@ -312,7 +312,8 @@ public interface InterpreterApi extends AutoCloseable {
 
   /**
    * Returns how long the operators of the last run took, without the copies. It is null before the
-   * first run and after one that threw.
+   * first run and after one that threw. A batch of images may be copied from a direct buffer in
+   * parts between its operators, and those copies count.
    */
   Long getLastNativeInferenceDurationNanoseconds();
 

@@ -21,7 +21,7 @@ import org.tensorflow.lite.Interpreter;
  */
 public final class BatchBenchmark {
   private static final int FACTOR = 10;
-  private static final int ROUNDS = 101;
+  private static final int ROUNDS = 51;
   private static final long ROUND_NANOSECONDS = TimeUnit.MILLISECONDS.toNanos(10);
 
   private BatchBenchmark() {}

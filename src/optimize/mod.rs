@@ -11,6 +11,7 @@ mod normalization;
 mod padding;
 mod pattern;
 mod rewrite;
+mod shortcuts;
 mod swish;
 mod upsampling;
 
@@ -27,6 +28,7 @@ const FUSIONS: &[rewrite::Matcher] = &[
     attention::find,
     padding::find,
     epilogues::find,
+    shortcuts::find,
     upsampling::find,
     blocks::find,
     joins::find,

@@ -6,6 +6,7 @@
 mod binary;
 mod bytes;
 mod chain;
+mod padded_sum;
 mod pairs;
 mod sources;
 mod table;
@@ -14,6 +15,7 @@ mod unary;
 pub(crate) use binary::Binary;
 pub(crate) use bytes::{ByteBinary, ByteFormula, ByteOutput};
 pub(crate) use chain::{Chain, ChainOperand, Link};
+pub(crate) use padded_sum::PaddedSum;
 pub(crate) use pairs::apply_to_pairs;
 pub(crate) use sources::Source;
 pub(crate) use table::Table;

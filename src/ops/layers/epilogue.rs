@@ -6,16 +6,20 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::error::invalid;
+use crate::error::{ensure, invalid};
 use crate::graph::{Node, NodeKind, TensorId};
 use crate::kernels::elementwise::{
-    Binary, ByteBinary, Chain, ChainOperand, Link, Source, Table, Unary,
+    Binary, ByteBinary, Chain, ChainOperand, Link, PaddedSum, Source, Table, Unary,
 };
 use crate::kernels::{Bounds, Isa};
 use crate::ops::binary::{byte_binary_of, float_binary_of};
 use crate::ops::unary::{table_of, unary_of};
 use crate::ops::{FusedActivation, Prepare, Run};
 use crate::tensor::{ElementType, TensorInfo};
+
+/// An attribute that the optimizer gives a float ADD in an epilogue: its other operand stands for
+/// images with this many more channels, which are zero.
+pub(crate) const APPENDED_CHANNELS: &str = "appended_channels";
 
 enum Function {
     Floats(Unary),
@@ -43,6 +47,8 @@ struct OtherOperand {
 enum Stage {
     Node(Function, Option<OtherOperand>),
     Chain(Chain),
+    /// With the index of its operand among the epilogue's.
+    PaddedSum(PaddedSum, usize),
 }
 
 pub(super) struct Epilogue {
@@ -104,6 +110,12 @@ impl Epilogue {
             let unfit = || invalid!("{} cannot be fused for shape {shape:?}.", fused.label());
             let function =
                 function_of(fused, |tensor| node.tensor(tensor).info).ok_or_else(unfit)?;
+            if let (Function::FloatPairs(_, bounds), Some(_)) =
+                (&function, fused.attributes.get(APPENDED_CHANNELS))
+            {
+                epilogue.push_padded_sum(node, fused, shape, *bounds)?;
+                continue;
+            }
             let mut other = None;
             for (side, operand) in fused.inputs.iter().enumerate() {
                 if let Some(port) = node.node.inputs.iter().position(|input| input == operand) {
@@ -125,6 +137,28 @@ impl Epilogue {
             }
         }
         Ok(epilogue)
+    }
+
+    /// Fails unless the operand has the layer's `shape` once its channels are appended.
+    fn push_padded_sum(
+        &mut self,
+        node: &Prepare,
+        sum: &Node,
+        shape: &[usize],
+        bounds: Bounds,
+    ) -> Result<()> {
+        let port = node.node.inputs.iter().position(|input| sum.inputs.contains(input));
+        let port = port.ok_or_else(|| invalid!("{} has no other operand.", sum.label()))?;
+        let appended = sum.attributes.at_least(APPENDED_CHANNELS, 0)?;
+        let &[batch, height, width, channels] = node.input(port)?.shape else {
+            return Err(invalid!("Only images can have channels appended."));
+        };
+        let padded = [batch, height, width, channels.saturating_add(appended)];
+        ensure!(padded == shape, "Shape {padded:?} cannot be fused for shape {shape:?}.");
+        let kernel = PaddedSum { operand_channels: channels, channels: self.channels, bounds };
+        self.stages.push(Stage::PaddedSum(kernel, self.ports.len()));
+        self.ports.push(port);
+        Ok(())
     }
 
     /// The function as a link of a chain, if it can be one.
@@ -164,6 +198,7 @@ impl Epilogue {
             None => Some(&mut self.bounds),
             Some(Stage::Node(Function::FloatPairs(_, bounds), _)) => Some(bounds),
             Some(Stage::Chain(chain)) => chain.last_mut().map(|link| &mut link.bounds),
+            Some(Stage::PaddedSum(sum, _)) => Some(&mut sum.bounds),
             Some(_) => None,
         };
         match (bounds, &function) {
@@ -235,6 +270,11 @@ impl<'a> BoundEpilogue<'a> {
                 Stage::Node(function, other) => (function, *other),
                 Stage::Chain(chain) => {
                     chain.apply(isa, first, &self.operands, cast_slice_mut(results));
+                    continue;
+                }
+                Stage::PaddedSum(sum, index) => {
+                    let operand = cast_slice(self.operands[*index]);
+                    sum.apply(isa, first, operand, cast_slice_mut(results));
                     continue;
                 }
             };

@@ -19,7 +19,7 @@ mod tuned;
 mod upsampled;
 
 pub(crate) use block::pays_to_join;
-pub(crate) use epilogue::can_fuse;
+pub(crate) use epilogue::{APPENDED_CHANNELS, can_fuse};
 pub(crate) use gated::pays_to_gate;
 pub(crate) use upsampled::pays_before_resize;
 

@@ -10,7 +10,7 @@ use super::{Direct, DirectFilter};
 use crate::Result;
 use crate::kernels::conv::{Input, InputKind, Output, staging};
 use crate::kernels::matmul::{
-    self, Block, Ends, Layout, NarrowPairs, NarrowRow, Rows, SignedRow, Upcoming, multiply,
+    self, Block, Ends, Layout, NarrowPairs, NarrowRow, Rows, SignedRow, Upcoming,
 };
 use crate::kernels::rescale::Rescaling;
 use crate::kernels::{Format, Threads, Window};
@@ -22,6 +22,8 @@ const MOST_CYCLES: usize = 50_000;
 pub(super) enum ShortWay {
     /// A few windows of one image that need no padding.
     Floats(Addressing),
+    /// The same, for integers whose products need no correction afterwards.
+    Integers(Addressing),
     /// One window that is the whole input.
     IntegerRow,
     /// The same, and a [`NarrowRow`] if its results are bytes.
@@ -31,17 +33,21 @@ pub(super) enum ShortWay {
 impl ShortWay {
     pub fn find(filter: &DirectFilter, window: &Window, cycles: usize) -> Option<Self> {
         let layout = &filter.matrices.layout;
-        if layout.format != Format::Floats {
-            let way = if NarrowRow::suits(layout) { Self::NarrowRow } else { Self::IntegerRow };
-            return (window.is_whole_input() && filter.is_plain_matrix()).then_some(way);
+        let is_float = layout.format == Format::Floats;
+        if !is_float && window.is_whole_input() && filter.is_plain_matrix() {
+            return Some(if NarrowRow::suits(layout) { Self::NarrowRow } else { Self::IntegerRow });
         }
         let pixels = window.output_pixels();
-        let suits = (pixels == 1 || (pixels <= MOST_PIXELS && cycles <= MOST_CYCLES))
+        let is_small = (pixels == 1 || (pixels <= MOST_PIXELS && cycles <= MOST_CYCLES))
             && window.batch == 1
-            && [window.y, window.x].iter().all(|axis| is_inside(axis, 0..axis.output))
-            && filter.balance.is_none();
+            && [window.y, window.x].iter().all(|axis| is_inside(axis, 0..axis.output));
+        let is_plain = filter.balance.is_none()
+            && filter.bases.is_none()
+            && filter.correction.is_none()
+            && filter.has_whole_words();
         let line_bytes = window.x.input * filter.staged_pixel_bytes();
-        suits.then(|| Self::Floats(Addressing::new(filter, window, line_bytes)))
+        let way = if is_float { Self::Floats } else { Self::Integers };
+        (is_small && is_plain).then(|| way(Addressing::new(filter, window, line_bytes)))
     }
 
     #[inline]
@@ -69,6 +75,9 @@ impl Direct {
                 (output.finish)(0, &[], output.bytes);
             }
             (ShortWay::Floats(windows), _) => self.multiply_windows(windows, input, output),
+            (ShortWay::Integers(windows), _) => {
+                self.multiply_integer_windows(windows, input, output, threads)?;
+            }
             _ => {
                 let Layout { depth, columns, .. } = matrices.layout;
                 let scratch = cast_slice_mut(threads.scratch(4 * (2 * depth + columns))?);
@@ -87,10 +96,34 @@ impl Direct {
         (output.finish)(0, &[], output.bytes);
     }
 
+    fn multiply_integer_windows(
+        &self,
+        windows: &Addressing,
+        input: Input,
+        output: Output,
+        threads: &mut Threads,
+    ) -> Result<()> {
+        let (filter, Window { y, x, .. }) = (&*self.filter, &self.window);
+        let Layout { isa, format, .. } = filter.matrices.layout;
+        let sum_count = y.output * x.output * filter.shape.outputs;
+        let staged_bytes = (y.input * x.input * filter.staged_pixel_bytes()).next_multiple_of(64);
+        let scratch = threads.scratch(staged_bytes + 4 * sum_count)?;
+        let (staged, sums) = scratch.split_at_mut(staged_bytes);
+        let bytes = if filter.takes_input_as_it_is() {
+            input.bytes
+        } else {
+            staging::convert(isa, filter.input, format, input.bytes, staged);
+            staged
+        };
+        let rows = windows.rows(bytes, (y.output, x.output), Upcoming::default());
+        self.multiply_integers(&rows, output, &mut cast_slice_mut(sums)[..sum_count]);
+        Ok(())
+    }
+
     /// `staged` has two words for each of the row's.
     fn multiply_row(&self, input: Input, output: Output, staged: &mut [i32], sums: &mut [i32]) {
         let DirectFilter { matrices, start, input: kind, bases, correction, .. } = &*self.filter;
-        let (Layout { isa, format, depth, columns }, weights) =
+        let (Layout { isa, format, depth, .. }, weights) =
             (matrices.layout, matrices.only_matrix());
         if let Some(Bases { signed_start: start, .. }) = bases {
             let flip = if *kind == InputKind::U8 { 0x80 } else { 0 };
@@ -108,14 +141,22 @@ impl Direct {
                 .multiply(output.bytes);
             return (output.finish)(0, &[], output.bytes);
         }
-        let (rows, ends) = (Rows::matrix(staged, 1, depth, 0), Ends { start, bounds: self.bounds });
-        if let Some(rescaling) = output.rescaling.filter(|_| self.filter.can_rescale()) {
-            let len = output.bytes.len();
-            let block = Block::new(output.bytes, 1, len, len);
-            matmul::multiply_rescaling((&rows, &[]), weights, 0, (ends, rescaling), block);
+        self.multiply_integers(&Rows::matrix(staged, 1, depth, 0), output, sums);
+    }
+
+    /// The `rows` are all the windows, and `sums` has a slot for each output.
+    #[inline(always)]
+    fn multiply_integers(&self, rows: &Rows, output: Output, sums: &mut [i32]) {
+        let filter @ DirectFilter { matrices, start, shape, .. } = &*self.filter;
+        let ends = Ends { start, bounds: self.bounds };
+        if let Some(rescaling) = output.rescaling.filter(|_| filter.can_rescale()) {
+            let (weights, len) = (matrices.only_matrix(), shape.outputs * output.element_bytes);
+            let block = Block::new(output.bytes, rows.count, len, len);
+            matmul::multiply_rescaling((rows, &[]), weights, 0, (ends, rescaling), block);
             return (output.finish)(0, &[], output.bytes);
         }
-        multiply(&rows, weights, 0, ends, Block::new(sums, 1, columns, columns));
+        let block = Block::new(sums, rows.count, shape.outputs, shape.outputs);
+        filter.multiply_groups(rows, matrices.layout.format, ends, 0, block, &mut []);
         (output.finish)(0, sums, output.bytes);
     }
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::exception::{Exception, Result, guarded};
 use super::handles::{self, Held};
-use super::transfers::Transfers;
+use super::transfers::{Layout, Transfers};
 use super::value::{Value, int};
 use crate::kernels::ForeignBytes;
 use crate::runtime::LateInput;
@@ -26,6 +26,8 @@ struct Engine {
 struct State {
     interpreter: Interpreter,
     last_run: Duration,
+    /// Those of the latest transfers. Keeping them spares the next run an allocation.
+    layouts: Vec<Layout>,
 }
 
 impl Held for Engine {
@@ -73,7 +75,8 @@ pub fn create_interpreter(env: EnvUnowned, _: JClass, model: jlong, threads: jin
         let interpreter = Interpreter::new(&model, threads).map_err(Exception::allocating)?;
         log::debug!("Loaded a model: {} kernels, {threads} thread(s).", model.kernels().name());
         let cancellation = interpreter.cancellation();
-        let state = Mutex::new(State { interpreter, last_run: Duration::ZERO });
+        let state =
+            Mutex::new(State { interpreter, last_run: Duration::ZERO, layouts: Vec::new() });
         Ok(handles::insert(Engine { state, cancellation }))
     })
 }
@@ -150,11 +153,10 @@ pub fn write<'local>(
     handle: jlong,
     subgraph: jint,
     memories: JObjectArray<'local>,
-    layouts: JIntArray<'local>,
+    ints: JIntArray<'local>,
 ) {
-    with_state(env, handle, |env, State { interpreter, .. }| {
-        let transfers = Transfers::new(env, memories, &layouts, 1)?;
-        let transfer = transfers.get(0)?;
+    with_state(env, handle, |env, State { interpreter, layouts, .. }| {
+        let transfer = Transfers::new(env, &memories, &ints, 1, layouts)?.get(0)?;
         let (bytes, threads) = interpreter.bytes_to_write(subgraph as usize, transfer.tensor)?;
         transfer.copy_to(env, bytes, threads)
     })
@@ -168,11 +170,10 @@ pub fn read<'local>(
     handle: jlong,
     subgraph: jint,
     memories: JObjectArray<'local>,
-    layouts: JIntArray<'local>,
+    ints: JIntArray<'local>,
 ) {
-    with_state(env, handle, |env, State { interpreter, .. }| {
-        let transfers = Transfers::new(env, memories, &layouts, 1)?;
-        let transfer = transfers.get(0)?;
+    with_state(env, handle, |env, State { interpreter, layouts, .. }| {
+        let transfer = Transfers::new(env, &memories, &ints, 1, layouts)?.get(0)?;
         let (bytes, threads) = interpreter.bytes_to_read(subgraph as usize, transfer.tensor)?;
         transfer.copy_from(env, bytes, threads)
     })
@@ -204,13 +205,16 @@ pub fn run<'local>(
     handle: jlong,
     subgraph: jint,
     memories: JObjectArray<'local>,
-    layouts: JIntArray<'local>,
+    first_memory: JObject<'local>,
+    second_memory: JObject<'local>,
+    ints: JIntArray<'local>,
     first_output: jint,
     end: jint,
 ) -> jint {
-    let subgraph = subgraph as usize;
-    with_state(env, handle, |env, State { interpreter, last_run }| {
-        let transfers = Transfers::new(env, memories, &layouts, end)?;
+    let (subgraph, leading) = (subgraph as usize, [first_memory, second_memory]);
+    with_state(env, handle, |env, State { interpreter, last_run, layouts }| {
+        let transfers =
+            Transfers::new(env, &memories, &ints, end, layouts)?.starting_with(&leading);
         let mut late = SmallVec::<[LateInput; 2]>::new();
         for index in 0..first_output {
             let input = transfers.get(index)?;

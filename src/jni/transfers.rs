@@ -1,33 +1,38 @@
 //! Copies between tensors and memory that Java owns, as listed by Java's `Transfers` class.
 
 use jni::Env;
-use jni::objects::{JByteArray, JIntArray, JObjectArray, ReleaseMode};
+use jni::objects::{JByteArray, JIntArray, JObject, JObjectArray, ReleaseMode};
 use jni::sys::{JNIEnv, JNINativeInterface__1_4, jint, jobject};
-use smallvec::SmallVec;
 
 use super::exception::{Exception, Result};
 use crate::graph::TensorId;
 use crate::kernels::{ForeignBytes, Threads, copy_foreign};
 
-/// How many ints describe one transfer.
-const FIELDS: usize = 5;
+/// The ints that describe one transfer.
+pub(super) type Layout = [jint; 5];
 
 /// Every native call may make this many local references without freeing any.
 const FREE_REFERENCES: usize = 16;
 
 /// A list of copies. Each memory is a direct buffer or a primitive array, and its layout truthfully
-/// says which, and how large its elements are. Offsets and counts are checked here.
+/// says which, how large its elements are, and a buffer's capacity. Offsets and counts are checked
+/// here.
 pub(super) struct Transfers<'a> {
-    memories: JObjectArray<'a>,
-    layouts: SmallVec<[[jint; FIELDS]; FREE_REFERENCES]>,
+    memories: &'a JObjectArray<'a>,
+    /// The first of those, if the call has them as arguments too. Fetching each takes a trip into
+    /// the JVM.
+    at_hand: &'a [JObject<'a>],
+    layouts: &'a [Layout],
 }
 
 /// One copy between a tensor and a range of Java memory.
 pub(super) struct Transfer<'a> {
     memories: &'a JObjectArray<'a>,
     index: usize,
+    at_hand: Option<&'a JObject<'a>>,
     pub tensor: TensorId,
-    is_array: bool,
+    /// An array has none.
+    buffer_capacity: Option<usize>,
     element_size: usize,
     offset: usize,
     count: usize,
@@ -42,17 +47,18 @@ fn raw(env: &Env) -> (*mut JNIEnv, &'static JNINativeInterface__1_4) {
 }
 
 impl<'a> Transfers<'a> {
-    /// The first `count` of a list.
+    /// The first `count` of a list. Their `ints` are copied to `layouts`.
     pub fn new(
         env: &Env,
-        memories: JObjectArray<'a>,
+        memories: &'a JObjectArray<'a>,
         ints: &JIntArray,
         count: jint,
+        layouts: &'a mut Vec<Layout>,
     ) -> Result<Self> {
         if memories.is_null() || ints.is_null() {
             return Err(jni::errors::Error::NullPtr("a list of transfers").into());
         }
-        let mut layouts = SmallVec::from_elem([0; FIELDS], count.max(0) as usize);
+        layouts.resize(count.max(0) as usize, Layout::default());
         let (slots, (raw_env, functions)) = (layouts.as_flattened_mut(), raw(env));
         // SAFETY: there are as many slots as are asked for, and the JVM checks the array's length.
         unsafe {
@@ -62,16 +68,29 @@ impl<'a> Transfers<'a> {
         if env.exception_check() {
             return Err(jni::errors::Error::JavaException.into());
         }
-        Ok(Self { memories, layouts })
+        Ok(Self { memories, at_hand: &[], layouts })
     }
 
-    pub fn get(&self, index: jint) -> Result<Transfer<'_>> {
+    pub fn starting_with(self, at_hand: &'a [JObject<'a>]) -> Self {
+        Self { at_hand, ..self }
+    }
+
+    #[inline]
+    pub fn get(&self, index: jint) -> Result<Transfer<'a>> {
         let layout = self.layouts.get(index as usize);
         let layout = layout
             .ok_or_else(|| Exception::illegal_argument(format!("There is no transfer {index}.")))?;
-        let [tensor, is_array, element_size, offset, count] = layout.map(|field| field as usize);
-        let (memories, index, is_array) = (&self.memories, index as usize, is_array != 0);
-        Ok(Transfer { memories, index, tensor, is_array, element_size, offset, count })
+        let [tensor, buffer_capacity, element_size, offset, count] = *layout;
+        Ok(Transfer {
+            memories: self.memories,
+            index: index as usize,
+            at_hand: self.at_hand.get(index as usize),
+            tensor: tensor as usize,
+            buffer_capacity: buffer_capacity.try_into().ok(),
+            element_size: element_size as usize,
+            offset: offset as usize,
+            count: count as usize,
+        })
     }
 
     /// How many of the first `count` transfers are for this tensor.
@@ -101,7 +120,7 @@ impl<'a> Transfer<'a> {
     /// The Java memory, if it has some bytes that stay where they are. An array's could move.
     pub fn direct_bytes(&self, env: &mut Env) -> Result<Option<ForeignBytes<'a>>> {
         let mut bytes = None;
-        if !self.is_array && self.keeps_reference() {
+        if self.buffer_capacity.is_some() && self.keeps_reference() {
             self.with_memory(env, ReleaseMode::NoCopyBack, |memory| {
                 // SAFETY: the local reference keeps the buffer alive until the native call returns.
                 bytes = Some(unsafe { ForeignBytes::new(memory, self.byte_len()) });
@@ -125,12 +144,12 @@ impl<'a> Transfer<'a> {
 
     /// Whether the local reference to the memory lasts for the whole native call.
     fn keeps_reference(&self) -> bool {
-        self.index < FREE_REFERENCES / 2
+        self.at_hand.is_some() || self.index < FREE_REFERENCES / 2
     }
 
     /// An array is held in a critical section, which must not wait for other threads.
     fn helpers<'t>(&self, threads: &'t mut Threads) -> Option<&'t mut Threads> {
-        (!self.is_array).then_some(threads)
+        self.buffer_capacity.and(Some(threads))
     }
 
     /// Calls `copy` with the address of [`byte_len`](Self::byte_len) bytes, unless that is zero.
@@ -145,15 +164,28 @@ impl<'a> Transfer<'a> {
             return Ok(());
         }
         let (raw_env, functions) = raw(env);
-        // SAFETY: the array is not null. If the index is past it, the result is null, and the
-        // exception that is then pending reaches Java without another call.
-        let memory: jobject = unsafe {
-            (functions.GetObjectArrayElement)(raw_env, self.memories.as_raw(), self.index as jint)
+        let memory: jobject = match self.at_hand {
+            Some(memory) => memory.as_raw(),
+            // SAFETY: the array is not null. If the index is past it, the result is null, and the
+            // exception that is then pending reaches Java without another call.
+            None => unsafe {
+                let (memories, index) = (self.memories.as_raw(), self.index as jint);
+                (functions.GetObjectArrayElement)(raw_env, memories, index)
+            },
         };
         if memory.is_null() {
             return Err(jni::errors::Error::NullPtr("a transfer's memory").into());
         }
-        if self.is_array {
+        if let Some(capacity) = self.buffer_capacity {
+            // SAFETY: it accepts any object and throws nothing. The address is null unless that is
+            // a direct buffer.
+            let base = unsafe { (functions.GetDirectBufferAddress)(raw_env, memory) };
+            if base.is_null() {
+                let message = "Internal error: The JVM gave no address for a buffer.";
+                return Err(Exception::illegal_state(message));
+            }
+            copy(self.start_within(base.cast(), capacity)?)?;
+        } else {
             // SAFETY: the layout says that it is a primitive array, and the JNI calls for critical
             // access and for the length are the same whatever the type of its elements.
             let array = unsafe { JByteArray::from_raw(env, memory) };
@@ -161,18 +193,6 @@ impl<'a> Transfer<'a> {
             let mut elements = unsafe { array.get_elements_critical(env, mode)? };
             let capacity = elements.len();
             copy(self.start_within(elements.as_mut_ptr().cast(), capacity)?)?;
-        } else {
-            // SAFETY: both accept any object and throw nothing. The address is null unless it is a
-            // direct buffer.
-            let (base, capacity) = unsafe {
-                let base = (functions.GetDirectBufferAddress)(raw_env, memory);
-                (base, (functions.GetDirectBufferCapacity)(raw_env, memory))
-            };
-            if base.is_null() {
-                let message = "Internal error: The JVM gave no address for a buffer.";
-                return Err(Exception::illegal_state(message));
-            }
-            copy(self.start_within(base.cast(), capacity.max(0) as usize)?)?;
         }
         if !self.keeps_reference() {
             // SAFETY: it is a local reference, and is not used again.

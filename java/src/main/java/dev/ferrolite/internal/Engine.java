@@ -186,7 +186,14 @@ public final class Engine {
     startComputing();
     try {
       return Native.run(
-          handle.id(), subgraph, list.memories, list.layouts, list.firstOutput, list.size);
+          handle.id(),
+          subgraph,
+          list.memories,
+          list.memories[0],
+          list.memories[1],
+          list.layouts,
+          list.firstOutput,
+          list.size);
     } catch (RuntimeException e) {
       throw OperatorFailures.withCause(e);
     } finally {

@@ -67,7 +67,14 @@ public final class Native {
   static native void writeStrings(long interpreter, int subgraph, int position, byte[] serialized);
 
   static native int run(
-      long interpreter, int subgraph, Object[] memories, int[] layouts, int firstOutput, int end);
+      long interpreter,
+      int subgraph,
+      Object[] memories,
+      Object firstMemory,
+      Object secondMemory,
+      int[] layouts,
+      int firstOutput,
+      int end);
 
   static native long lastRunNanoseconds(long interpreter);
 

@@ -9,14 +9,19 @@ import java.util.Arrays;
  */
 public final class Transfers {
   private static final int TENSOR = 0;
-  private static final int IS_ARRAY = 1;
+  private static final int BUFFER_CAPACITY = 1;
   private static final int ELEMENT_SIZE = 2;
   private static final int OFFSET = 3;
   private static final int COUNT = 4;
   private static final int FIELDS = 5;
 
-  Object[] memories = new Object[1];
-  int[] layouts = new int[FIELDS];
+  /** The buffer capacity of an array. */
+  private static final int NO_BUFFER = -1;
+
+  /** It has at least the two slots that a run passes as arguments of their own. */
+  Object[] memories = new Object[2];
+
+  int[] layouts = new int[memories.length * FIELDS];
   int size;
 
   /** The entries before this one are a run's inputs, and the rest its outputs. */
@@ -31,7 +36,8 @@ public final class Transfers {
     memories[size] = memory;
     int layout = size * FIELDS;
     layouts[layout + TENSOR] = tensor;
-    layouts[layout + IS_ARRAY] = memory instanceof Buffer ? 0 : 1;
+    layouts[layout + BUFFER_CAPACITY] =
+        memory instanceof Buffer ? ((Buffer) memory).capacity() : NO_BUFFER;
     layouts[layout + ELEMENT_SIZE] = elementSize;
     layouts[layout + OFFSET] = offset;
     layouts[layout + COUNT] = count;

@@ -60,6 +60,11 @@ final class TensorList implements TensorLookup<Integer> {
     if (index < 0 || index >= tensors.length) {
       throw invalidIndex(index);
     }
+    // Its fields are final or guarded by the lock, so any thread may see it without that.
+    TensorImpl known = tensors[index];
+    if (known != null) {
+      return known;
+    }
     synchronized (engine) {
       if (tensors[index] == null) {
         tensors[index] = new TensorImpl(engine, memories[index]);

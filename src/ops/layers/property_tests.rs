@@ -329,6 +329,28 @@ fn windows_that_are_the_whole_input() {
 }
 
 #[test]
+fn a_few_depthwise_windows_with_far_apart_taps() {
+    let rng = &mut Rng::with_seed(20);
+    for kind in 0..60 {
+        let [outputs, taps, strides, dilations] =
+            [3, 6, 4, 5].map(|end| [rng.usize(1..end), rng.usize(1..end)]);
+        let span = |i: usize| (outputs[i] - 1) * strides[i] + (taps[i] - 1) * dilations[i] + 1;
+        let [height, width] = [0, 1].map(|i| span(i) + rng.usize(..strides[i]));
+        let channels = rng.usize(16..100);
+        let weights = [1, taps[0], taps[1], channels];
+        let operands = operands(rng, kind, &[1, height, width, channels], &weights, 3);
+        let output = layer("DEPTHWISE_CONV_2D", rng, operands)
+            .option("padding", "VALID")
+            .option("stride_h", strides[0] as i32)
+            .option("stride_w", strides[1] as i32)
+            .option("dilation_h_factor", dilations[0] as i32)
+            .option("dilation_w_factor", dilations[1] as i32)
+            .run();
+        assert_eq!(output.shape(), [1, outputs[0], outputs[1], channels]);
+    }
+}
+
+#[test]
 fn single_rows_of_bytes_of_every_length_and_few_outputs() {
     let rng = &mut Rng::with_seed(14);
     for depth in 1..36 {

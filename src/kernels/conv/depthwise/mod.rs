@@ -18,6 +18,7 @@ pub(crate) use self::filter::DepthwiseFilter;
 
 use self::line::{KernelRow, Line};
 use self::ring::Ring;
+use self::single::SingleWindows;
 use super::staging::PaddedInput;
 use super::{Input, Output};
 use crate::Result;
@@ -42,7 +43,7 @@ pub(crate) struct Depthwise {
     x: Axis,
     /// The padded input positions from one staged word to the next.
     word_step: usize,
-    is_single: bool,
+    single: Option<SingleWindows>,
     is_rolling: bool,
 }
 
@@ -54,7 +55,7 @@ impl Depthwise {
         }
         if filter.format == Format::Floats {
             let (x, is_rolling) = (window.x, rolling::suits(&filter, &window));
-            return Self { filter, window, bounds, x, word_step: 1, is_single: false, is_rolling };
+            return Self { filter, window, bounds, x, word_step: 1, single: None, is_rolling };
         }
         let (taps, dilation) = (filter.words_per_row, window.x.dilation * filter.format.group());
         let (stride, output) =
@@ -65,14 +66,16 @@ impl Depthwise {
         let mut x =
             Axis { input: 0, output, taps, stride: stride / word_step, dilation, padding: 0 };
         x.input = x.span(output);
-        let is_single = single::suits(&filter, &window);
-        Self { filter, window, bounds, x, word_step, is_single, is_rolling: false }
+        let single = SingleWindows::find(&filter, &window);
+        Self { filter, window, bounds, x, word_step, single, is_rolling: false }
     }
 
     pub fn name(&self) -> &'static str {
         match self.filter.format {
             Format::Floats => "depthwise f32",
-            _ if self.filter.stacked.is_some() && !self.is_single => "depthwise stacked 8-bit",
+            _ if self.filter.stacked.is_some() && self.single.is_none() => {
+                "depthwise stacked 8-bit"
+            }
             Format::Quads => "depthwise 8-bit quads",
             _ => "depthwise i16 x i16",
         }
@@ -80,13 +83,8 @@ impl Depthwise {
 
     pub fn run(&self, input: Input, output: Output, workspace: &mut Workspace) -> Result<()> {
         let (multiplier, size) = (self.filter.multiplier, self.filter.input.bytes());
-        if self.is_single {
-            return single::run(
-                &self.filter,
-                &self.window,
-                (input.bytes, output),
-                &mut workspace.threads,
-            );
+        if let Some(single) = &self.single {
+            return single.run(&self.filter, (input.bytes, output), &mut workspace.threads);
         }
         if multiplier == 1 {
             return self.convolve(input, output, &mut workspace.threads);

@@ -94,6 +94,12 @@ impl Node {
         NodeLabel { index: self.origin, op_type: self.op_type().to_owned() }
     }
 
+    /// The node of the file that a fused node is numbered after, or else this one.
+    pub(crate) fn main_member(&self) -> &Self {
+        let main = self.replaces.iter().find(|member| member.origin == self.origin);
+        main.map_or(self, Self::main_member)
+    }
+
     /// The index of the OpDef arg that covers a port, if there is such a port.
     pub fn port_to_arg(&self, side: Side, port: isize) -> Option<usize> {
         let port = usize::try_from(port).ok()?;

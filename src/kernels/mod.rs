@@ -4,6 +4,7 @@
 #![allow(unsafe_code, reason = "safe wrappers check lengths, then enter unchecked loops")]
 
 pub(crate) mod attention;
+pub(crate) mod bags;
 #[cfg(feature = "benches")]
 mod benches;
 pub(crate) mod conv;

@@ -1,6 +1,7 @@
 //! Rewrites a graph into one that gives the same results faster.
 
 mod attention;
+mod bags;
 mod blocks;
 mod dead_nodes;
 mod epilogues;
@@ -26,6 +27,7 @@ const FUSIONS: &[rewrite::Matcher] = &[
     swish::find,
     normalization::find,
     attention::find,
+    bags::find,
     padding::find,
     epilogues::find,
     shortcuts::find,

@@ -1,5 +1,6 @@
 //! Each rewrite is held to the reference tier, which runs the graph as it is stored.
 
+mod bags;
 mod shortcuts;
 mod upsampling;
 

@@ -34,7 +34,7 @@ pub(super) fn run_tasks(
         session.check_cancelled()?;
         run_task(program, task, memory, lent, session).map_err(|cause| match cause {
             Error::Cancelled => cause,
-            _ => Error::Run { node: task.node.label(), cause: Box::new(cause) },
+            _ => Error::Run { node: task.node.main_member().label(), cause: Box::new(cause) },
         })?;
         if let Some(start) = start {
             task.duration += start.elapsed();

@@ -1,6 +1,6 @@
 //! Reads tensors of indices, checking each.
 
-use num_traits::PrimInt;
+use num_traits::{PrimInt, WrappingSub};
 
 use crate::Result;
 use crate::error::invalid;
@@ -54,7 +54,10 @@ impl Positions {
     }
 
     /// Fails with the first index that is out of range, and its bound.
-    fn convert<T: PrimInt + Into<i64>>(&mut self, indices: &[T]) -> Result<(), (i64, usize)> {
+    fn convert<T: PrimInt + WrappingSub + Into<i64>>(
+        &mut self,
+        indices: &[T],
+    ) -> Result<(), (i64, usize)> {
         let checked = |index: T, bound: usize| {
             let index = index.into();
             usize::try_from(index).ok().filter(|&index| index < bound).ok_or((index, bound))
@@ -82,10 +85,13 @@ impl Positions {
     }
 }
 
-/// Whether all are in `0..bound`. It may also say no if the bound does not fit their type.
-fn are_below<T: PrimInt>(indices: &[T], bound: usize) -> bool {
-    let bound = T::from(bound).unwrap_or(T::max_value());
-    indices.iter().fold(true, |all, &index| all & (index >= T::zero()) & (index < bound))
+/// Whether all of these signed indices are in `0..bound`. It may also say no if the bound does not
+/// fit their type.
+fn are_below<T: PrimInt + WrappingSub>(indices: &[T], bound: usize) -> bool {
+    let last = T::from(bound).unwrap_or(T::max_value()) - T::one();
+    // Collecting sign bits is faster than comparing.
+    indices.iter().fold(T::zero(), |bits, index| bits | *index | last.wrapping_sub(index))
+        >= T::zero()
 }
 
 /// The number of rows of a table, and the shape of each.

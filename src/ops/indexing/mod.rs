@@ -4,6 +4,7 @@ mod indices;
 mod windows;
 
 mod embedding;
+mod embedding_bag;
 mod gather;
 mod hashtable_lookup;
 mod scatter;
@@ -16,6 +17,7 @@ use super::Operator;
 pub(super) const OPERATORS: &[Operator] = &[
     embedding::EMBEDDING_LOOKUP,
     embedding::EMBEDDING_LOOKUP_SPARSE,
+    embedding_bag::EMBEDDING_BAG,
     gather::GATHER,
     gather::GATHER_ND,
     hashtable_lookup::HASHTABLE_LOOKUP,

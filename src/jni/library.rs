@@ -1,7 +1,7 @@
 //! What concerns the library as a whole: its version, its kernels, its log and its memory.
 
 use jni::objects::{JClass, JObject, JString};
-use jni::sys::jlong;
+use jni::sys::{jint, jlong};
 use jni::{EnvUnowned, jni_mangle, jni_sig, jni_str};
 
 use super::env::Env;
@@ -9,7 +9,7 @@ use super::exception::{Exception, Result, guarded};
 use super::handles;
 use super::value::Value;
 use super::vm::Global;
-use crate::parallel::with_denormals_kept;
+use crate::parallel::{self, with_denormals_kept};
 use crate::tensor::budget;
 use crate::{Kernels, limits};
 
@@ -69,6 +69,12 @@ pub fn held_bytes(env: EnvUnowned, _: JClass) -> jlong {
 #[jni_mangle("dev.ferrolite.internal.Native")]
 pub fn process_memory_bytes(env: EnvUnowned, _: JClass) -> jlong {
     guarded(env, |_| Ok(limits::process_memory_bytes() as jlong))
+}
+
+/// The number of the machine's fast cores.
+#[jni_mangle("dev.ferrolite.internal.Native")]
+pub fn big_cores(env: EnvUnowned, _: JClass) -> jint {
+    guarded(env, |_| Ok(parallel::big_cores() as jint))
 }
 
 /// Has a `Runnable` called whenever they would hold more than they may. Java keeps it alive.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "tasks write disjoint parts of one output")]
 
 mod cancellation;
+mod cores;
 mod denormals;
 mod packing;
 mod pool;
@@ -16,6 +17,7 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 
 pub use cancellation::Cancellation;
+pub(crate) use cores::big_cores;
 pub(crate) use denormals::{with_denormals_flushed, with_denormals_kept};
 pub(crate) use packing::pack_rows;
 pub(crate) use pool::share;

@@ -5,6 +5,8 @@
 //!
 //! Between two chiplets a cache line takes 250 ns to move, so a small job costs what its hand-over
 //! moves one after another. All that passes between the caller and a worker is thus in one line.
+//!
+//! A worker on a slower core than the caller's leaves the last tasks of a job to the others.
 
 use std::any::Any;
 use std::cell::UnsafeCell;
@@ -16,7 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::stand_in;
+use super::{cores, stand_in};
 use crate::parallel::prefetch::{self, LINE_BYTES};
 use crate::parallel::with_denormals_flushed;
 
@@ -24,8 +26,10 @@ use crate::parallel::with_denormals_flushed;
 /// the gap between back-to-back runs, yet leaves the core to the JVM when the interpreter is idle.
 const SPIN_TIME: Duration = Duration::from_millis(1);
 
-/// Spins between offers to yield the core, which matters when others are waiting for it.
-const SPINS_PER_YIELD: usize = 2048;
+/// A caller that has spun that long sleeps in steps of this. Its worker may be waiting for the core.
+const NAP: Duration = Duration::from_micros(20);
+
+const SPINS_PER_CLOCK_READING: usize = 256;
 
 /// A job is a chain of closures in about this much of the caller's stack. Fetching it all at once
 /// takes as long as following one link.
@@ -64,6 +68,8 @@ pub(super) struct Pool {
 struct Shared {
     /// One for each thread, the caller's first.
     seats: Vec<CacheLine<Seat>>,
+    /// Gives [`cores::current_capacity`].
+    capacity: fn() -> usize,
     is_closing: AtomicBool,
     has_panicked: AtomicBool,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -75,8 +81,10 @@ struct Seat {
     job: UnsafeCell<Option<&'static Job<'static>>>,
     /// Where `job` is. Unlike that, it may be read before taking a task.
     job_address: AtomicUsize,
-    /// Whether the job has so many tasks that other seats may have some to spare.
+    /// Whether other seats may have tasks to spare.
     may_steal: AtomicBool,
+    /// The capacity of the caller's core.
+    pace: AtomicUsize,
     is_asleep: AtomicBool,
     /// How many tasks this seat's worker has ever finished, wrapping.
     finished: AtomicUsize,
@@ -88,8 +96,13 @@ unsafe impl Sync for Seat {}
 
 impl Pool {
     pub fn new(threads: usize) -> Self {
+        Self::on_cores(threads, cores::current_capacity)
+    }
+
+    fn on_cores(threads: usize, capacity: fn() -> usize) -> Self {
         let shared = Shared {
             seats: (0..threads).map(|_| CacheLine::default()).collect(),
+            capacity,
             is_closing: AtomicBool::new(false),
             has_panicked: AtomicBool::new(false),
             panic: Mutex::new(None),
@@ -107,11 +120,12 @@ impl Pool {
         assert!(u32::try_from(count).is_ok());
         let shared = &*self.shared;
         let workers = self.workers.get_or_insert_with(|| spawn_workers(&self.shared));
-        let threads = shared.seats.len().min(count);
+        let (threads, pace) = (shared.seats.len().min(count), (shared.capacity)());
+        let may_steal = count > threads || pace > 0;
         for (thread, seat) in shared.seats[..threads].iter().enumerate() {
             // SAFETY: `&mut self` excludes other callers, and the last job's tasks have all ended.
             // So will this one's before this returns: `perform` catches panics.
-            unsafe { seat.offer(job, share(count, threads, thread), count > threads) };
+            unsafe { seat.offer(job, share(count, threads, thread), may_steal, pace) };
         }
         // A worker that is just falling asleep is missed here. It costs its help for one job, and
         // saves every job a fence.
@@ -121,10 +135,15 @@ impl Pool {
             }
         }
 
-        let own = shared.drain(0, 0) + shared.steal(0);
+        let own = shared.drain(0, 0, 0) + shared.steal(0, 0);
         self.finished = self.finished.wrapping_add(count - own);
         let finished = || shared.seats[1..].iter().map(|seat| seat.finished.load(Acquire));
-        spin_until(|| finished().fold(0, usize::wrapping_add) == self.finished, Duration::MAX);
+        let is_done = || finished().fold(0, usize::wrapping_add) == self.finished;
+        if !spin_until(is_done) {
+            while !is_done() {
+                thread::sleep(NAP);
+            }
+        }
         // The next steps will write where the workers have just read.
         prefetch::for_writing(std::ptr::from_ref(job).cast(), JOB_BYTES);
 
@@ -170,11 +189,12 @@ fn spawn_workers(shared: &Arc<Shared>) -> Vec<JoinHandle<()>> {
 impl Seat {
     /// # Safety
     /// No task may be queued or running, and `job` must outlive the `tasks`.
-    unsafe fn offer(&self, job: &Job, tasks: Range<usize>, may_steal: bool) {
+    unsafe fn offer(&self, job: &Job, tasks: Range<usize>, may_steal: bool, pace: usize) {
         // SAFETY: the caller's promise.
         unsafe { *self.job.get() = Some(std::mem::transmute::<&Job, &'static Job<'static>>(job)) };
         self.job_address.store(std::ptr::from_ref(job).addr(), Relaxed);
         self.may_steal.store(may_steal, Relaxed);
+        self.pace.store(pace, Relaxed);
         self.tasks.fill(tasks);
     }
 }
@@ -189,7 +209,7 @@ impl Shared {
             seat.finished.store(finished, Release);
         };
         while !self.is_closing.load(SeqCst) {
-            if !spin_until(has_news, SPIN_TIME) {
+            if !spin_until(has_news) {
                 seat.is_asleep.store(true, SeqCst);
                 if !has_news() {
                     thread::park();
@@ -200,21 +220,44 @@ impl Shared {
             let job = std::ptr::without_provenance(seat.job_address.load(Relaxed));
             prefetch::for_reading(job, JOB_BYTES);
             let may_steal = seat.may_steal.load(Relaxed);
-            let own = self.drain(thread, thread);
-            report(own + if may_steal { self.steal(thread) } else { 0 });
+            let reserve = self.reserve(seat.pace.load(Relaxed));
+            let own = self.drain(thread, thread, reserve);
+            report(own + if may_steal { self.steal(thread, reserve) } else { 0 });
+            if reserve > 0 {
+                // Looking at every seat again at once would slow the others down.
+                let declined = seat.tasks.len();
+                spin_until(|| declined == 0 || seat.tasks.len() != declined);
+            }
         }
     }
 
-    /// Takes what is left at the other seats, and returns how many tasks that was.
-    fn steal(&self, thread: usize) -> usize {
-        let others = (thread + 1..self.seats.len()).chain(0..thread);
-        others.map(|other| self.drain(thread, other)).sum()
+    /// How many tasks the other threads get through, beyond one each, while this one does a single one.
+    fn reserve(&self, pace: usize) -> usize {
+        let capacity = if pace > 0 { (self.capacity)() } else { 0 };
+        let slowness = (pace + capacity / 2).checked_div(capacity).unwrap_or(1);
+        slowness.saturating_sub(1) * (self.seats.len() - 1)
     }
 
-    /// Runs a seat's tasks, its own thread from the front and any other from the back.
-    fn drain(&self, thread: usize, owner: usize) -> usize {
+    /// Takes what is left at the other seats, and returns how many tasks that was.
+    fn steal(&self, thread: usize, reserve: usize) -> usize {
+        let others = (thread + 1..self.seats.len()).chain(0..thread);
+        others.map(|other| self.drain(thread, other, reserve)).sum()
+    }
+
+    /// Runs a seat's tasks, its own thread from the front and any other from the back. It stops
+    /// when all seats together have no more than `reserve`.
+    fn drain(&self, thread: usize, owner: usize, reserve: usize) -> usize {
         let seat = &self.seats[owner];
-        let next = || if owner == thread { seat.tasks.pop_front() } else { seat.tasks.pop_back() };
+        let queued = || self.seats.iter().map(|seat| seat.tasks.len()).sum::<usize>();
+        let next = || {
+            if reserve > 0 && queued() <= reserve {
+                None
+            } else if owner == thread {
+                seat.tasks.pop_front()
+            } else {
+                seat.tasks.pop_back()
+            }
+        };
         let mut count = 0;
         while let Some(task) = next() {
             // SAFETY: this thread has an unfinished task of the seat's, so `run` is still waiting.
@@ -234,20 +277,20 @@ impl Shared {
     }
 }
 
-/// Returns whether `is_done` came true within about `limit`.
-fn spin_until(is_done: impl Fn() -> bool, limit: Duration) -> bool {
+/// Returns whether `is_done` came true within about [`SPIN_TIME`]. It does not yield: on Android that
+/// costs a system call, and can send the thread to the back of a long queue.
+fn spin_until(is_done: impl Fn() -> bool) -> bool {
     let mut start = None;
     loop {
-        for _ in 0..SPINS_PER_YIELD {
+        for _ in 0..SPINS_PER_CLOCK_READING {
             if is_done() {
                 return true;
             }
             std::hint::spin_loop();
         }
-        if start.get_or_insert_with(Instant::now).elapsed() >= limit {
+        if start.get_or_insert_with(Instant::now).elapsed() >= SPIN_TIME {
             return false;
         }
-        thread::yield_now();
     }
 }
 
@@ -262,6 +305,11 @@ impl Queue {
 
     fn is_empty(&self) -> bool {
         !has_tasks(self.0.load(Relaxed))
+    }
+
+    fn len(&self) -> usize {
+        let range = self.0.load(Relaxed);
+        ((range >> 32) as u32 - range as u32) as usize
     }
 
     fn pop_front(&self) -> Option<usize> {
@@ -290,4 +338,49 @@ pub(crate) fn share(total: usize, parts: usize, index: usize) -> Range<usize> {
     }
     let start = |index: usize| (total as u64 * index as u64 / parts as u64) as usize;
     start(index)..start(index + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The caller's core is four times as fast as its worker's.
+    fn uneven_pair() -> Pool {
+        Pool::on_cores(
+            2,
+            || if thread::current().name() == Some("ferrolite-1") { 256 } else { 1024 },
+        )
+    }
+
+    #[test]
+    fn a_slow_core_helps_with_many_tasks_but_leaves_the_last_ones() {
+        let (mut pool, helped) = (uneven_pair(), AtomicUsize::new(0));
+        for _ in 0..5 {
+            let (helped_before, deadline) = (helped.load(SeqCst), Duration::from_millis(20));
+            pool.run(20, &|thread, _| {
+                helped.fetch_add(thread, SeqCst);
+                // The caller holds one task for so long that the worker takes all that it wants.
+                let start = Instant::now();
+                while thread == 0
+                    && helped.load(SeqCst) < helped_before + 16
+                    && start.elapsed() < deadline
+                {
+                    thread::sleep(NAP);
+                }
+            });
+            assert!(helped.load(SeqCst) - helped_before <= 17);
+        }
+        assert!(helped.load(SeqCst) > 0);
+    }
+
+    #[test]
+    fn a_slow_core_gets_no_part_of_a_short_job() {
+        let mut pool = uneven_pair();
+        for count in [1, 2, 3].repeat(5) {
+            pool.run(count, &|thread, _| {
+                assert_eq!(thread, 0);
+                thread::sleep(2 * SPIN_TIME);
+            });
+        }
+    }
 }

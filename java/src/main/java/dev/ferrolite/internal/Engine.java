@@ -68,6 +68,12 @@ public final class Engine {
     handle = new NativeHandle(this, id, CLOSED_MESSAGE);
   }
 
+  /** Returns the number of threads that stands in for an accelerator. */
+  public static int bigCores() {
+    NativeLibrary.load();
+    return Native.bigCores();
+  }
+
   /** Returns the engine's version. */
   public static String version() {
     NativeLibrary.load();

@@ -29,6 +29,8 @@ public final class Native {
 
   static native long processMemoryBytes();
 
+  static native int bigCores();
+
   static native void reclaimWith(Runnable reclaim);
 
   // model_file.rs

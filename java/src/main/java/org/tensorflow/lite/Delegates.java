@@ -20,6 +20,8 @@ final class Delegates {
 
   private boolean hasNnapi;
   private boolean startedWithNnapi;
+  private boolean hasAccelerator;
+  private boolean startedWithAccelerator;
 
   /** Returns what the attachments among them ask for. */
   Settings addAll(InterpreterApi.Options options) {
@@ -48,6 +50,7 @@ final class Delegates {
       addNnapi();
     }
     startedWithNnapi = hasNnapi;
+    startedWithAccelerator = hasAccelerator;
     return settings;
   }
 
@@ -57,6 +60,8 @@ final class Delegates {
     successor.owned.addAll(owned);
     successor.hasNnapi = startedWithNnapi;
     successor.startedWithNnapi = startedWithNnapi;
+    successor.hasAccelerator = startedWithAccelerator;
+    successor.startedWithAccelerator = startedWithAccelerator;
     owned.clear();
     return successor;
   }
@@ -87,8 +92,16 @@ final class Delegates {
           "Internal error: Found invalid handle in %s. Has the delegate been closed?", name);
     }
     if (!(delegate instanceof FlexDelegate)) {
+      hasAccelerator = true;
       Engine.LOGGER.warning("Ferrolite does not use " + name + ": the model runs on the CPU.");
     }
+  }
+
+  /**
+   * Returns the number of threads. An app that asked for an accelerator had no cause to set one.
+   */
+  int threadsFor(int requested) {
+    return requested < 0 && hasAccelerator ? Engine.bigCores() : requested;
   }
 
   void close() {

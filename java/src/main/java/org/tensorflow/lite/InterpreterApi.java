@@ -60,8 +60,9 @@ public interface InterpreterApi extends AutoCloseable {
     }
 
     /**
-     * Sets how many threads a run may use, the calling one included. Anything below 2, such as the
-     * default of -1, means one thread. Results do not depend on it.
+     * Sets how many threads a run may use, the calling one included. Zero means one. So does the
+     * default of -1, but with a GPU or NNAPI delegate that means a thread for each big core.
+     * Results do not depend on it.
      */
     public Options setNumThreads(int numThreads) {
       this.numThreads = numThreads;

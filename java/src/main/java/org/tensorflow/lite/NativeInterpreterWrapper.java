@@ -19,6 +19,8 @@ import java.util.Map;
 final class NativeInterpreterWrapper implements AutoCloseable {
   final Engine engine;
   private final boolean cancellable;
+  private final int initialThreads;
+  private int requestedThreads;
   private final EntryPoints entries;
   private final Delegates delegates;
   private final Run run;
@@ -49,7 +51,9 @@ final class NativeInterpreterWrapper implements AutoCloseable {
       InterpreterApi.Options options = effectiveOptions(requested);
       cancellable = options.isCancellable();
       Settings settings = delegates.addAll(options);
-      started = new Engine(file, settings, options.getNumThreads());
+      initialThreads = options.getNumThreads();
+      requestedThreads = initialThreads;
+      started = new Engine(file, settings, delegates.threadsFor(requestedThreads));
       engine = started;
       entries = new EntryPoints(file);
       run = new Run(engine);
@@ -72,6 +76,8 @@ final class NativeInterpreterWrapper implements AutoCloseable {
   private NativeInterpreterWrapper(NativeInterpreterWrapper previous, Engine renewed) {
     engine = renewed;
     cancellable = previous.cancellable;
+    initialThreads = previous.initialThreads;
+    requestedThreads = initialThreads;
     entries = previous.entries;
     run = new Run(engine);
     main = subgraph(Subgraph.MAIN);
@@ -218,13 +224,17 @@ final class NativeInterpreterWrapper implements AutoCloseable {
   }
 
   void setNumThreads(int numThreads) {
-    engine.setThreads(numThreads);
+    synchronized (engine) {
+      engine.setThreads(delegates.threadsFor(numThreads));
+      requestedThreads = numThreads;
+    }
   }
 
   void setUseNnapi(boolean useNnapi) {
     synchronized (engine) {
       if (useNnapi) {
         delegates.addNnapi();
+        setNumThreads(requestedThreads);
       }
     }
   }
@@ -232,6 +242,7 @@ final class NativeInterpreterWrapper implements AutoCloseable {
   void addDelegate(Delegate delegate) {
     synchronized (engine) {
       delegates.add(delegate);
+      setNumThreads(requestedThreads);
     }
   }
 

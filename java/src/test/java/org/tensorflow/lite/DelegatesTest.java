@@ -4,6 +4,7 @@ import static com.google.common.truth.Truth.assertThat;
 import static dev.ferrolite.testing.Checks.assertIllegalArgument;
 import static dev.ferrolite.testing.Checks.assertIllegalState;
 
+import dev.ferrolite.internal.Engine;
 import dev.ferrolite.testing.CapturedLog;
 import dev.ferrolite.testing.Models;
 import java.nio.ByteBuffer;
@@ -51,6 +52,27 @@ class DelegatesTest {
 
   static Stream<Delegate> standIns() {
     return Stream.of(new NnApiDelegate(), new GpuDelegate(), () -> 0xdead);
+  }
+
+  @Test
+  void anAcceleratorWithoutAThreadCountMeansTheBigCores() {
+    int bigCores = Engine.bigCores();
+    assertThat(bigCores).isAtLeast(Math.min(2, Runtime.getRuntime().availableProcessors()));
+
+    assertThat(threadsWith(new Interpreter.Options().addDelegate(new GpuDelegate())))
+        .isEqualTo(bigCores);
+    assertThat(threadsWith(new Interpreter.Options().setUseNNAPI(true))).isEqualTo(bigCores);
+    assertThat(threadsWith(new Interpreter.Options().setUseNNAPI(true).setNumThreads(1)))
+        .isEqualTo(1);
+    assertThat(threadsWith(new Interpreter.Options().addDelegate(new FlexDelegate()))).isEqualTo(1);
+  }
+
+  private int threadsWith(Interpreter.Options options) {
+    try (CapturedLog load = new CapturedLog()) {
+      new Interpreter(model, options).close();
+      String messages = String.join("\n", load.messages(Level.FINE));
+      return Integer.parseInt(messages.replaceAll("(?s).* (\\d+) thread\\(s\\).*", "$1"));
+    }
   }
 
   @Test

@@ -212,7 +212,8 @@ private constructor(private val engine: Engine, private val signatures: List<Sig
   /**
    * Options for the CPU.
    *
-   * @property numThreads the number of threads, the caller's included; one by default
+   * @property numThreads the number of threads, the caller's included. The default is one, or one
+   *   for each big core if the options name the GPU or the NPU
    * @property xnnPackFlags ignored
    * @property xnnPackWeightCachePath ignored
    */

@@ -10,7 +10,8 @@ import java.nio.ByteBuffer
 internal class Loader(options: CompiledModel.Options) {
   private val accelerators = options.accelerators - Accelerator.NONE
   private val attachments = options.attachments
-  private val threads = options.cpuOptions?.numThreads ?: 1
+  private val absent = accelerators - Accelerator.CPU
+  private val threads = options.cpuOptions?.numThreads
 
   fun open(path: String): ModelFile {
     val file = File(path)
@@ -44,7 +45,6 @@ internal class Loader(options: CompiledModel.Options) {
         "$COMPILE_FAILURE: the options name no accelerator. Add Accelerator.CPU.",
       )
     }
-    val absent = accelerators - Accelerator.CPU
     if (absent.isNotEmpty()) {
       val names = absent.joinToString(" or ")
       Engine.LOGGER.warning("Ferrolite does not use the $names: the model runs on the CPU.")
@@ -54,7 +54,7 @@ internal class Loader(options: CompiledModel.Options) {
   private fun newEngine(file: ModelFile): Engine {
     val settings = Settings()
     attachments.forEach(settings::apply)
-    return Engine(file, settings, threads)
+    return Engine(file, settings, threads ?: if (absent.isEmpty()) 1 else Engine.bigCores())
   }
 }
 

@@ -4,6 +4,7 @@ import com.google.ai.edge.litert.CompiledModel.CpuOptions
 import com.google.ai.edge.litert.CompiledModel.GpuOptions
 import com.google.ai.edge.litert.CompiledModel.Options
 import com.google.common.truth.Truth.assertThat
+import dev.ferrolite.internal.Engine
 import dev.ferrolite.testing.Bundles
 import dev.ferrolite.testing.CapturedLog
 import dev.ferrolite.testing.Models
@@ -65,6 +66,15 @@ class CreateTest : ModelTest() {
         load(Models.doubling(1), options).run(listOf(floats(1.0001f)))[0].assertHolds(2.0002f)
         assertThat(log.messages(Level.WARNING)).hasSize(if (options === Options.CPU) 0 else 1)
       }
+    }
+  }
+
+  @Test
+  fun `the GPU without a number of threads means the big cores`() {
+    CapturedLog().use { log ->
+      load(Models.doubling(1), Options(Accelerator.GPU))
+      assertThat(log.messages(Level.FINE).single { "Loaded a model" in it })
+        .endsWith(" ${Engine.bigCores()} thread(s).")
     }
   }
 

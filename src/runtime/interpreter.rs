@@ -33,6 +33,9 @@ impl Interpreter {
         let session = Session::new(model, threads);
         let mut interpreter = Self { model: model.clone(), session };
         interpreter.allocate(0)?;
+        // The weights are packed now, and most of the file will not be read again.
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        crate::tensor::mapped::release_pages(&model.file().bytes);
         Ok(interpreter)
     }
 

@@ -4,6 +4,8 @@ pub(crate) mod budget;
 mod element;
 pub(crate) mod fallible;
 mod info;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub(crate) mod mapped;
 mod pages;
 mod quantization;
 pub(crate) mod sanitizer;

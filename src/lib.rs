@@ -39,6 +39,10 @@
 //! | Walk the nodes and edges | [`graph`] |
 //!
 //! A model is untrusted input: whatever is wrong with it is an [`Error`].
+#![cfg_attr(
+    all(target_arch = "arm", target_feature = "neon"),
+    feature(stdarch_arm_neon_intrinsics)
+)]
 
 // Each module depends only on those listed before it.
 mod error;

@@ -5,7 +5,7 @@ use super::simd::{self, Simd, Traits};
 /// An instruction set that this CPU has: holding one is the proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Isa {
-    #[cfg(not(target_arch = "aarch64"))]
+    #[cfg(not(target_feature = "neon"))]
     Portable(simd::Portable),
     #[cfg(target_arch = "x86_64")]
     Avx2(simd::Avx2),
@@ -15,7 +15,7 @@ pub(crate) enum Isa {
     Avx512(simd::Avx512),
     #[cfg(target_arch = "x86_64")]
     Avx512Vnni(simd::Avx512<true>),
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(target_feature = "neon")]
     Neon(simd::Neon),
     #[cfg(target_arch = "aarch64")]
     Dotprod(simd::Neon<true>),
@@ -42,13 +42,13 @@ macro_rules! with_simd {
 macro_rules! dispatch {
     ($isa:expr, $simd:ident => $body:expr) => {
         match $isa.family() {
-            #[cfg(not(target_arch = "aarch64"))]
+            #[cfg(not(target_feature = "neon"))]
             $crate::cpu::Family::Portable($simd) => $body,
             #[cfg(target_arch = "x86_64")]
             $crate::cpu::Family::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]
             $crate::cpu::Family::Avx512($simd) => $body,
-            #[cfg(target_arch = "aarch64")]
+            #[cfg(target_feature = "neon")]
             $crate::cpu::Family::Neon($simd) => $body,
         }
     };
@@ -76,13 +76,13 @@ pub(crate) use {dispatch, dispatch_integers, with_simd};
 /// so it is compiled only once.
 #[derive(Clone, Copy)]
 pub(crate) enum Family {
-    #[cfg(not(target_arch = "aarch64"))]
+    #[cfg(not(target_feature = "neon"))]
     Portable(simd::Portable),
     #[cfg(target_arch = "x86_64")]
     Avx2(simd::Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(simd::Avx512),
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(target_feature = "neon")]
     Neon(simd::Neon),
 }
 
@@ -109,9 +109,9 @@ fn amd_family() -> Option<u32> {
 impl Isa {
     /// The one that every CPU of this architecture has.
     pub fn baseline() -> Self {
-        #[cfg(target_arch = "aarch64")]
+        #[cfg(target_feature = "neon")]
         return Self::Neon(simd::Neon::PLAIN);
-        #[cfg(not(target_arch = "aarch64"))]
+        #[cfg(not(target_feature = "neon"))]
         Self::Portable(simd::Portable)
     }
 
@@ -138,7 +138,7 @@ impl Isa {
     #[inline(always)]
     pub fn family(self) -> Family {
         match self {
-            #[cfg(not(target_arch = "aarch64"))]
+            #[cfg(not(target_feature = "neon"))]
             Self::Portable(simd) => Family::Portable(simd),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => Family::Avx2(simd),
@@ -148,8 +148,10 @@ impl Isa {
             Self::Avx512(simd) => Family::Avx512(simd),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512Vnni(simd) => Family::Avx512(simd.plain()),
+            #[cfg(target_feature = "neon")]
+            Self::Neon(simd) => Family::Neon(simd),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon(_) | Self::Dotprod(_) | Self::I8mm(_) => Family::Neon(simd::Neon::PLAIN),
+            Self::Dotprod(_) | Self::I8mm(_) => Family::Neon(simd::Neon::PLAIN),
         }
     }
 

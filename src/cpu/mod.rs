@@ -18,6 +18,7 @@ mod conv;
 mod conv_3d;
 mod convert;
 mod copy;
+mod core_kind;
 mod elementwise;
 mod extremes;
 mod fft;

@@ -5,6 +5,7 @@
 use std::hint::black_box;
 use std::ops::Range;
 
+use super::simd::Simd;
 use super::{Axis, Isa, Window, with_simd};
 use crate::Result;
 use crate::ops::reduce::Fold;
@@ -55,13 +56,19 @@ pub(crate) fn reduce_windows<F: Fold>(
             true => (0, units.start * unit..units.start * unit + slots.len()),
             false => (units.start, 0..channels),
         };
-        with_simd!(isa, _simd => match channels.len() {
-            64.. => pooling.run::<64>(pixel, channels, slots),
-            32.. => pooling.run::<32>(pixel, channels, slots),
+        with_simd!(isa, simd => match channels.len() {
+            64.. if fits::<F, _>(simd, 64) => pooling.run::<64>(pixel, channels, slots),
+            32.. if fits::<F, _>(simd, 32) => pooling.run::<32>(pixel, channels, slots),
             16.. => pooling.run::<16>(pixel, channels, slots),
             _ => pooling.run::<NARROWEST>(pixel, channels, slots),
         });
     })
+}
+
+/// Narrow sets stop at four vectors of totals. More would add only to the size of the library.
+#[inline(always)]
+fn fits<F: Fold, S: Simd>(_: S, channels: usize) -> bool {
+    S::LANES > 4 || channels * size_of::<F::Total>() <= 64
 }
 
 #[derive(Clone, Copy)]

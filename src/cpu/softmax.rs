@@ -1,6 +1,6 @@
 //! Softmax and its logarithm, along rows of floats.
 
-use super::simd::{Floats, Simd};
+use super::simd::{Floats, INTERLEAVES, Simd, load_four, unrolled};
 use super::{Isa, math, with_simd};
 use crate::ops::elementwise::Unary;
 
@@ -78,7 +78,20 @@ pub(super) fn largest<S: Simd>(simd: S, row: &[f32]) -> f32 {
 #[inline(always)]
 fn exponentiate<S: Simd>(simd: S, row: &mut [f32], largest: f32, beta: f32) -> f32 {
     let (largest, zero) = (simd.splat(largest), simd.splat(0.0));
-    let (mut blocks, mut sum) = (row.chunks_exact_mut(S::LANES), zero);
+    let by_fours = if INTERLEAVES { row.len() - row.len() % (4 * S::LANES) } else { 0 };
+    let ((fours, rest), mut sum) = (row.split_at_mut(by_fours), zero);
+    for four in fours.chunks_exact_mut(4 * S::LANES) {
+        let mut powers = load_four(simd, four);
+        unrolled::<4>(
+            #[inline(always)]
+            |index| powers[index] = math::exp_of_multiple(simd, powers[index].sub(largest), beta),
+        );
+        for (block, powers) in four.chunks_exact_mut(S::LANES).zip(powers) {
+            simd.store(block, powers);
+            sum = sum.add(powers);
+        }
+    }
+    let mut blocks = rest.chunks_exact_mut(S::LANES);
     for block in &mut blocks {
         let powers = math::exp_of_multiple(simd, simd.load(block).sub(largest), beta);
         simd.store(block, powers);

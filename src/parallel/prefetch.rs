@@ -1,6 +1,6 @@
 //! Hints that bring memory near before it is used. They take any address, and never fault.
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(target_arch = "x86_64", target_feature = "neon"))]
 use std::arch::asm;
 
 pub(crate) const LINE_BYTES: usize = 64;
@@ -36,6 +36,11 @@ pub(crate) fn line_for_reading(address: *const u8) {
     // SAFETY: as above.
     unsafe {
         asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+    #[cfg(all(target_arch = "arm", target_feature = "neon"))]
+    // SAFETY: as above.
+    unsafe {
+        asm!("pld [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
     }
 }
 

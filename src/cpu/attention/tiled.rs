@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{Job, Strided};
 use crate::cpu::copy::transpose::columns_of;
 use crate::cpu::math;
-use crate::cpu::simd::{Floats, Ints, MAX_LANES, Part, Simd, Traits, opaque};
+use crate::cpu::simd::{Floats, Ints, MAX_LANES, Part, Simd, Traits, opaque, unrolled};
 use crate::ops::attention::{Scoring, Sizes};
 
 /// Their scores stay in the first-level cache between the two products.
@@ -149,7 +149,7 @@ impl<S: Simd, const VECTORS: usize> Running<S, VECTORS> {
         let mut factors = self.largest;
         for row in scores.chunks_exact(VECTORS * S::LANES) {
             for (largest, scores) in self.largest.iter_mut().zip(row.chunks_exact(S::LANES)) {
-                *largest = simd.load(scores).max(*largest);
+                *largest = simd.load(scores).max_with_number(*largest);
             }
         }
         for ((factor, largest), sum) in factors.iter_mut().zip(self.largest).zip(&mut self.sums) {
@@ -157,11 +157,17 @@ impl<S: Simd, const VECTORS: usize> Running<S, VECTORS> {
             *sum = sum.mul(*factor);
         }
         for row in scores.chunks_exact_mut(VECTORS * S::LANES) {
-            for (vector, scores) in row.chunks_exact_mut(S::LANES).enumerate() {
-                let weights =
-                    math::exp_of_multiple(simd, simd.load(scores).sub(self.largest[vector]), beta);
-                simd.store(scores, weights);
-                self.sums[vector] = self.sums[vector].add(weights);
+            let mut weights = self.largest;
+            unrolled::<VECTORS>(
+                #[inline(always)]
+                |vector| {
+                    let below = simd.load(&row[vector * S::LANES..]).sub(self.largest[vector]);
+                    weights[vector] = math::exp_of_multiple(simd, below, beta);
+                },
+            );
+            for (vector, slots) in row.chunks_exact_mut(S::LANES).enumerate() {
+                simd.store(slots, weights[vector]);
+                self.sums[vector] = self.sums[vector].add(weights[vector]);
             }
         }
         factors

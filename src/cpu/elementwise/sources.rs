@@ -4,6 +4,7 @@ use std::slice;
 
 use bytemuck::{Pod, cast_slice_mut};
 
+use crate::cpu::simd::INTERLEAVES;
 use crate::ops::elementwise::repeat;
 
 /// The bytes of the most elements that a kernel takes at once.
@@ -131,6 +132,19 @@ impl<T: Pod> Zip<T> {
             unsafe {
                 let mut a = left.row(row, &mut splats[0].slots()[..width]);
                 let mut b = right.row(row, &mut splats[1].slots()[..width]);
+                while goes_by_fours(width) && start + 4 * width <= end {
+                    let (a_step, b_step) = (left.step * width, right.step * width);
+                    store_four(
+                        (output.add(start), width),
+                        #[inline(always)]
+                        |index| {
+                            let a = slice::from_raw_parts(a.add(index * a_step), width);
+                            compute(a, slice::from_raw_parts(b.add(index * b_step), width))
+                        },
+                        &store,
+                    );
+                    (a, b, start) = (a.add(4 * a_step), b.add(4 * b_step), start + 4 * width);
+                }
                 while start + width <= end {
                     let block =
                         compute(slice::from_raw_parts(a, width), slice::from_raw_parts(b, width));
@@ -198,6 +212,15 @@ pub(super) fn map_blocks<T, R>(
     // SAFETY: both slices have `len` elements, and a block of the input is no longer borrowed when
     // its result is stored.
     unsafe {
+        while goes_by_fours(width) && start + 4 * width <= len {
+            store_four(
+                (to.add(start), width),
+                #[inline(always)]
+                |index| compute(slice::from_raw_parts(from.add(start + index * width), width)),
+                &store,
+            );
+            start += 4 * width;
+        }
         while start < len - rest {
             let block = compute(slice::from_raw_parts(from.add(start), width));
             store(slice::from_raw_parts_mut(to.add(start), width), block);
@@ -207,5 +230,28 @@ pub(super) fn map_blocks<T, R>(
             let block = compute(slice::from_raw_parts(from.add(start), rest));
             store(slice::from_raw_parts_mut(to.add(start), rest), block);
         }
+    }
+}
+
+/// Wider blocks are several vectors already.
+#[inline(always)]
+fn goes_by_fours(width: usize) -> bool {
+    INTERLEAVES && width <= 4
+}
+
+/// Computes four blocks before it stores any, which lets the compiler interleave them.
+///
+/// # Safety
+/// `to` must be valid for four blocks of `width` elements, which nothing else has borrowed by then.
+#[inline(always)]
+unsafe fn store_four<T, R>(
+    (to, width): (*mut T, usize),
+    compute: impl Fn(usize) -> R,
+    store: &impl Fn(&mut [T], R),
+) {
+    let blocks = [compute(0), compute(1), compute(2), compute(3)];
+    for (index, block) in blocks.into_iter().enumerate() {
+        // SAFETY: the caller's promise.
+        store(unsafe { slice::from_raw_parts_mut(to.add(index * width), width) }, block);
     }
 }

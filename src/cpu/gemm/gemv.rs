@@ -21,7 +21,9 @@ pub(crate) struct Gemv<'a> {
 
 impl Gemv<'_> {
     pub fn suits(layout: &Layout) -> bool {
-        can_requantize(layout.isa.traits(), layout.format) && layout.panels() <= 4
+        layout.format == Format::Quads
+            && can_requantize(layout.isa.traits(), layout.format)
+            && layout.panels() <= 4
     }
 
     /// Writes a byte for each column.

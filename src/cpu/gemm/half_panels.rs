@@ -10,7 +10,7 @@ use super::tile::{heights, start_values};
 use super::{Block, Ends, Rows};
 use crate::Result;
 use crate::cpu::product::FloatProduct;
-use crate::cpu::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
+use crate::cpu::simd::{Floats, Ints, MAX_LANES, Simd, opaque, opaque_index};
 use crate::cpu::{Isa, dispatch};
 use crate::tensor::AlignedVec;
 
@@ -92,6 +92,7 @@ impl HalfPanels {
             columns: self.columns,
             requantization: None,
             row_terms: &[],
+            loads_halves: false,
         };
         // SAFETY: the assertions above, and the weights were packed for these sizes.
         dispatch!(self.isa, simd => unsafe {
@@ -207,7 +208,7 @@ impl<S: Simd, const ROWS: usize, const VECTORS: usize> Tile<S, ROWS, VECTORS> {
                     #[inline(always)]
                     |row| simd.read_pair_splat(row, offset),
                 );
-                offset = opaque(std::ptr::without_provenance::<u8>(offset + 8)).addr();
+                offset = opaque_index(offset + 8);
             }
             if len % 2 == 1 {
                 // An infinite input times the zero weight of the odd lanes would be NaN.

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::Rows;
 use crate::cpu::requantize::Requantization;
-use crate::cpu::simd::{MAX_LANES, QuadProducts, Simd, Traits, opaque};
+use crate::cpu::simd::{QuadProducts, Simd, Traits, opaque};
 use crate::cpu::{Bounds, Format};
 use crate::parallel::prefetch::{self, LINE_BYTES};
 
-/// Whether a job of this format can requantize its sums. That needs a quick way to store part of a vector.
+/// Whether a job of this format can requantize its sums. That needs 32 registers.
 pub(crate) const fn can_requantize(traits: Traits, format: Format) -> bool {
-    traits.lanes == MAX_LANES
-        && matches!((traits.quads, format), (QuadProducts::Fused, Format::Quads))
+    traits.registers >= 32
+        && matches!((traits.quads, format), (QuadProducts::Fused, Format::Quads | Format::I8mm))
 }
 
 /// A product whose sizes have been checked: every row lies inside `rows.bytes`, `weights` holds a
@@ -32,6 +32,8 @@ pub(super) struct Job<'a> {
     pub requantization: Option<(Requantization<'a>, usize)>,
     /// What a requantization first adds to each row. It may be empty.
     pub row_terms: &'a [i32],
+    /// Whether the core [loads halves](crate::cpu::core_kind::loads_halves). No result depends on it.
+    pub loads_halves: bool,
 }
 
 /// The position within a strip.
@@ -45,8 +47,8 @@ pub(super) struct Cursor {
     /// Counted only where sums are requantized.
     pub rows_done: usize,
     /// Upcoming inputs or weights are fetched bit by bit during the strip.
-    prefetch: *const u8,
-    prefetch_step: usize,
+    pub prefetch: *const u8,
+    pub prefetch_step: usize,
 }
 
 impl Cursor {

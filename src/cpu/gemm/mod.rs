@@ -15,6 +15,8 @@ mod job;
 mod multiply;
 mod operands;
 mod panels;
+#[cfg(target_arch = "aarch64")]
+mod pipelined;
 mod signed_gemv;
 mod sparse_tiles;
 mod store;

@@ -9,7 +9,7 @@ use crate::cpu::product::{
 };
 use crate::cpu::requantize::Requantization;
 use crate::cpu::simd::{QuadProducts, Simd, Traits};
-use crate::cpu::{Format, Isa, dispatch, dispatch_integers};
+use crate::cpu::{Format, Isa, core_kind, dispatch, dispatch_integers};
 
 /// Multiplies `rows` by the columns of `weights` from `first_column` on, as many as `output` has.
 ///
@@ -26,26 +26,9 @@ pub(crate) fn multiply<T: Pod>(
     if rows.count == 0 || output.columns == 0 {
         return;
     }
-    let layout = weights.layout;
     let job = checked_job(rows, weights, first_column, ends, &output);
     // SAFETY: the job is checked, and its output has words.
-    unsafe {
-        match (layout.format, layout.isa) {
-            (Format::Floats, isa) => dispatch!(isa, simd => {
-                if !(weights.is_finite && sparse_tiles::try_cover(simd, &job)) {
-                    tile::cover::<_, FloatProduct>(simd, &job);
-                }
-            }),
-            #[cfg(target_arch = "aarch64")]
-            (Format::I8mm, Isa::I8mm(i8mm)) if rows.segment_words.is_multiple_of(2) => {
-                super::i8mm::cover(i8mm, &job)
-            }
-            (Format::WidePairs | Format::BytePairs, isa) if isa.traits().is_only_for_quads() => {
-                dispatch!(isa, simd => cover_integers(simd, layout.format, &job))
-            }
-            (format, isa) => dispatch_integers!(isa, simd => cover_integers(simd, format, &job)),
-        }
-    }
+    unsafe { cover(weights, &job) };
 }
 
 /// Like [`multiply`], but requantizes the sums while they are in registers. Before that, each row's
@@ -67,7 +50,7 @@ pub(crate) fn multiply_requantizing(
     };
     (job.requantization, job.row_terms) = (Some((requantization, first_column)), row_terms);
     // SAFETY: the job is checked, and its output has the elements that its requantization writes.
-    dispatch_integers!(isa, simd => unsafe { cover_integers(simd, format, &job) });
+    unsafe { cover(weights, &job) };
 }
 
 /// Asserts what [`Job`] asks for, but for the size of the output's elements.
@@ -97,6 +80,32 @@ fn checked_job<'a, T: Pod, U>(
         columns: output.columns,
         requantization: None,
         row_terms: &[],
+        loads_halves: core_kind::loads_halves(),
+    }
+}
+
+/// # Safety
+/// See [`Job`]; and the job must have been made from these weights.
+#[inline(always)]
+unsafe fn cover(weights: Panels, job: &Job) {
+    let layout = weights.layout;
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (layout.format, layout.isa) {
+            (Format::Floats, isa) => dispatch!(isa, simd => {
+                if !(weights.is_finite && sparse_tiles::try_cover(simd, job)) {
+                    tile::cover::<_, FloatProduct>(simd, job);
+                }
+            }),
+            #[cfg(target_arch = "aarch64")]
+            (Format::I8mm, Isa::I8mm(i8mm)) if job.rows.segment_words.is_multiple_of(2) => {
+                super::i8mm::cover(i8mm, job)
+            }
+            (Format::WidePairs | Format::BytePairs, isa) if isa.traits().is_only_for_quads() => {
+                dispatch!(isa, simd => cover_integers(simd, layout.format, job))
+            }
+            (format, isa) => dispatch_integers!(isa, simd => cover_integers(simd, format, job)),
+        }
     }
 }
 

@@ -32,7 +32,8 @@ impl Layout {
     }
 
     /// The bytes from one panel to the next: an odd number of cache lines and a vector, so that the
-    /// panels of a tile fall into different cache sets and banks.
+    /// panels of a tile fall into different cache sets and banks. With four lanes that leaves a
+    /// vector to spare, which a tile that loads ahead reads.
     #[inline]
     pub fn panel_stride(&self) -> usize {
         let bytes = self.depth.saturating_mul(self.isa.lanes() * self.format.weight_bytes());

@@ -32,13 +32,18 @@ const MASK_COST: usize = 45;
 
 /// A step that follows a mask, in the same unit. In a tile of sixteen registers it has a third more
 /// instructions than a dense one, which shows while the core's other hardware thread is busy.
-const fn step_cost(registers: usize) -> usize {
-    if registers >= 32 { 106 } else { 125 }
+fn step_cost<S: Simd>(job: &Job) -> usize {
+    match S::TRAITS.registers {
+        // Its loads cannot be scheduled ahead, as those of a dense step are.
+        _ if job.loads_halves => 140,
+        32.. => 106,
+        _ => 125,
+    }
 }
 
-/// Sets with four lanes load several depths of a row at once in a dense product, and could not here.
+/// The portable set has no quick way to make a mask.
 pub(super) const fn suits(lanes: usize) -> bool {
-    lanes > 4
+    lanes > 4 || cfg!(target_arch = "aarch64")
 }
 
 /// Whether a product of this size looks at its inputs, if its weights are finite.
@@ -72,7 +77,7 @@ unsafe fn cover_if_sparse<S: Simd>(simd: S, job: &Job) -> bool {
     };
     let tiles = rows.count.div_ceil(height);
     let per_tile = rows.segments.len() * rows.segment_words.div_ceil(MASK_DEPTH);
-    if tiles * per_tile > MOST_MASKS || !pays(simd, rows, height, panels) {
+    if tiles * per_tile > MOST_MASKS || !pays(simd, job, height, panels) {
         return false;
     }
     let runs = heights(rows.count, tiles);
@@ -121,7 +126,8 @@ fn fill_masks<S: Simd>(simd: S, rows: &Rows, runs: [(usize, usize); 2], masks: &
 }
 
 /// Judges by one tile in the middle.
-fn pays<S: Simd>(simd: S, rows: &Rows, height: usize, panels: usize) -> bool {
+fn pays<S: Simd>(simd: S, job: &Job, height: usize, panels: usize) -> bool {
+    let rows = job.rows;
     simd.vectorize(
         #[inline(always)]
         || {
@@ -137,8 +143,7 @@ fn pays<S: Simd>(simd: S, rows: &Rows, height: usize, panels: usize) -> bool {
             let mut steps = 0;
             for_each_mask(simd, rows, group, |mask| steps += mask.count_ones() as usize);
             let depth = rows.segments.len() * rows.segment_words;
-            step_cost(S::TRAITS.registers) * steps * panels + MASK_COST * depth
-                < 100 * depth * panels
+            step_cost::<S>(job) * steps * panels + MASK_COST * depth < 100 * depth * panels
         },
     )
 }

@@ -4,13 +4,22 @@ use super::job::{Cursor, Job};
 use super::store::store;
 use crate::cpu::Format;
 use crate::cpu::product::Product;
-use crate::cpu::simd::{MAX_LANES, QuadProducts, Simd, opaque};
+use crate::cpu::simd::{MAX_LANES, QuadProducts, Simd, opaque, opaque_index};
 use crate::parallel::prefetch::LINE_BYTES;
 
 /// More rows than this would not leave their pointers in registers. Four-lane sets need more of
 /// those for each row, because their broadcasting loads take no offset.
 const fn most_tile_rows(lanes: usize) -> usize {
     if lanes > 4 { 8 } else { 6 }
+}
+
+/// Whether a tile has the inner loop that is scheduled by hand. Smaller ones wait for loads anyway.
+const fn is_pipelined<S: Simd, P: Product<S>>(rows: usize, vectors: usize) -> bool {
+    let has_instruction = matches!(
+        (P::FORMAT, S::TRAITS.quads),
+        (Format::Floats, _) | (Format::Quads, QuadProducts::Fused)
+    );
+    cfg!(target_arch = "aarch64") && has_instruction && rows >= 3 && vectors >= 2
 }
 
 /// The words of depth in one turn of the inner loop.
@@ -34,6 +43,8 @@ const fn prefetches<S: Simd, P: Product<S>>(rows: usize, vectors: usize) -> usiz
 /// The registers that a tile leaves for its sums: it also holds weights, an input and temporaries.
 const fn registers_for_sums<S: Simd, P: Product<S>>(vectors: usize) -> usize {
     let others = match (P::FORMAT, S::TRAITS.quads) {
+        // Each row keeps its inputs in a register.
+        _ if is_pipelined::<S, P>(most_tile_rows(S::LANES), vectors) => most_tile_rows(S::LANES),
         (Format::Floats, _) | (Format::Quads, QuadProducts::Fused) => 1,
         (Format::WidePairs | Format::BytePairs, _) if S::TRAITS.has_fused_pairs => 1,
         // Weights and inputs are each split in two.
@@ -109,7 +120,8 @@ pub(super) fn heights(rows: usize, tiles: usize) -> [(usize, usize); 2] {
 unsafe fn strip<S: Simd, P: Product<S>, const VECTORS: usize>(simd: S, job: &Job, panel: usize) {
     let rows = job.rows.count;
     let tiles = rows.div_ceil(const { max_rows::<S, P>(VECTORS) });
-    let turns = tiles * job.rows.segments.len() * (job.rows.segment_words / UNROLL);
+    let turn_words = if is_pipelined::<S, P>(rows, VECTORS) { 2 } else { UNROLL };
+    let turns = tiles * job.rows.segments.len() * (job.rows.segment_words / turn_words);
     let fetches = turns * prefetches::<S, P>(rows, VECTORS);
     let cursor = &mut Cursor::new::<S>(job, panel..panel + VECTORS, fetches);
     for (height, count) in heights(rows, tiles) {
@@ -194,12 +206,23 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
             format => format.group() == 2 && S::LANES == 4,
         }
     };
-    let unrolled_bytes = if is_tight { 0 } else { 4 * (rows.segment_words / UNROLL * UNROLL) };
+    let unrolled_bytes = 4 * (rows.segment_words / UNROLL * UNROLL);
     for &segment in rows.segments {
         let (mut offset, end) = (segment, segment + 4 * rows.segment_words);
         // SAFETY: the steps visit each word of each segment once, as the job allows.
         unsafe {
-            while offset < segment + unrolled_bytes {
+            #[cfg(target_arch = "aarch64")]
+            if const { is_pipelined::<S, P>(ROWS, VECTORS) } {
+                // The stride of the panels leaves it the room that it needs.
+                let run = (offset, rows.segment_words);
+                offset =
+                    super::pipelined::add_turns(simd, &mut tile, cursor, run, job.loads_halves);
+                if offset < end {
+                    tile.steps::<1>(simd, &mut offset);
+                }
+                continue;
+            }
+            while !is_tight && offset < segment + unrolled_bytes {
                 cursor.fetch(const { prefetches::<S, P>(ROWS, VECTORS) });
                 tile.steps::<UNROLL>(simd, &mut offset);
             }
@@ -213,9 +236,9 @@ unsafe fn accumulate<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: u
 
 pub(super) struct Tile<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> {
     pub sums: [[P::Vector; VECTORS]; ROWS],
-    row_starts: [*const u8; ROWS],
+    pub row_starts: [*const u8; ROWS],
     pub weights: *const u8,
-    panel_stride: usize,
+    pub panel_stride: usize,
 }
 
 impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P, ROWS, VECTORS> {
@@ -262,7 +285,7 @@ impl<S: Simd, P: Product<S>, const ROWS: usize, const VECTORS: usize> Tile<S, P,
             unsafe { self.step(simd, offset) };
         }
         // One index for all rows takes fewer registers than the pointer for each that it would become.
-        *offset = opaque(std::ptr::without_provenance::<u8>(*offset)).addr();
+        *offset = opaque_index(*offset);
         self.weights = opaque(self.weights);
     }
 

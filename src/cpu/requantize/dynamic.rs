@@ -80,7 +80,8 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
     let (mut lows, mut highs) = ([zero; 4], [zero; 4]);
     for values in values.chunks(4 * S::LANES) {
         for (index, vector) in load_four(simd, values).into_iter().enumerate() {
-            (lows[index], highs[index]) = (vector.min(lows[index]), vector.max(highs[index]));
+            lows[index] = vector.min_with_number(lows[index]);
+            highs[index] = vector.max_with_number(highs[index]);
         }
     }
     let lows = lows[0].min(lows[1]).min(lows[2].min(lows[3]));

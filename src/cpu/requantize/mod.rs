@@ -139,17 +139,48 @@ impl<S: Simd> ChannelRequantizer<S> {
     /// The results of sums that are in [dealt order](dealt_position), as the scales then are.
     #[inline(always)]
     pub fn narrow_dealt(&self, sums: &[S::I32]) -> S::I32 {
-        let (mut reals, mut steps) = (self.scales, [self.simd.splat_int(0); 4]);
+        let mut reals = self.scales;
         let reals = &mut reals[..sums.len()];
         for (real, sum) in reals.iter_mut().zip(sums) {
-            *real = sum.to_float().mul(*real);
+            *real = sum.as_float_bits();
         }
+        self.scale(reals);
+        self.limit(reals);
+        self.narrow(reals)
+    }
+
+    /// The first of three stages. It replaces the bits of up to four vectors of sums by floats.
+    #[inline(always)]
+    pub fn scale(&self, words: &mut [S::F32]) {
+        for (word, scale) in words.iter_mut().zip(self.scales) {
+            *word = word.to_bits().to_float().mul(scale);
+        }
+    }
+
+    /// Whether [`limit`](Self::limit) has nothing to do.
+    #[inline(always)]
+    pub fn saturates(&self) -> bool {
+        self.saturates
+    }
+
+    #[inline(always)]
+    pub fn limit(&self, reals: &mut [S::F32]) {
         if !self.saturates {
             std::hint::cold_path();
-            for real in &mut *reals {
+            for real in reals {
                 *real = real.min(self.simd.splat(self.highest));
             }
         }
+    }
+
+    #[inline(always)]
+    pub fn store_reals(&self, reals: &[S::F32], slots: &mut [u8]) {
+        self.simd.store_bytes(slots, self.simd.undeal(self.narrow(reals)));
+    }
+
+    #[inline(always)]
+    fn narrow(&self, reals: &[S::F32]) -> S::I32 {
+        let mut steps = [self.simd.splat_int(0); 4];
         for (step, real) in steps.iter_mut().zip(reals) {
             *step = real.round();
         }

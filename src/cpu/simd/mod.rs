@@ -8,14 +8,16 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-#[cfg(target_arch = "aarch64")]
+#[cfg(target_feature = "neon")]
 mod neon;
-#[cfg(not(target_arch = "aarch64"))]
+#[cfg(not(target_feature = "neon"))]
 mod portable;
 
 #[cfg(target_arch = "aarch64")]
-pub(crate) use neon::{I8mm, Neon};
-#[cfg(not(target_arch = "aarch64"))]
+pub(crate) use neon::I8mm;
+#[cfg(target_feature = "neon")]
+pub(crate) use neon::Neon;
+#[cfg(not(target_feature = "neon"))]
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
@@ -24,10 +26,14 @@ pub(crate) use {avx2::Avx2, avx512::Avx512};
 pub(crate) const MAX_LANES: usize = 16;
 
 /// The instruction set that every CPU of this architecture has.
-#[cfg(target_arch = "aarch64")]
+#[cfg(target_feature = "neon")]
 pub(crate) const BASELINE: Neon = Neon::PLAIN;
-#[cfg(not(target_arch = "aarch64"))]
+#[cfg(not(target_feature = "neon"))]
 pub(crate) const BASELINE: Portable = Portable;
+
+/// Whether loops should work on four vectors at once. An in-order core overlaps only what is written
+/// side by side, and on AArch64 there are registers for that.
+pub(crate) const INTERLEAVES: bool = cfg!(target_arch = "aarch64");
 
 /// The bytes of a vector among which shuffles are quick.
 pub(crate) type Part = [u8; 16];
@@ -121,6 +127,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         self.splat(value)
     }
 
+    /// Splats a constant that is stored four times over, to which a multiple of `x` is added at once.
+    #[inline(always)]
+    fn splat_addend(self, copies: &[f32; 4], _x: Self::F32) -> Self::F32 {
+        self.splat(copies[0])
+    }
+
     fn splat_int(self, value: i32) -> Self::I32;
 
     unsafe fn read(self, from: *const f32) -> Self::F32;
@@ -138,6 +150,13 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         // SAFETY: the caller's promise.
         let pair = unsafe { from.add(bytes).cast::<[f32; 2]>().read_unaligned() };
         self.load([pair; MAX_LANES / 2].as_flattened())
+    }
+
+    /// Reads `2 * LANES` bytes into the low half of a vector. The other half holds anything.
+    #[inline(always)]
+    unsafe fn read_half(self, from: *const u8) -> Self::I32 {
+        // SAFETY: the caller's promise.
+        self.load_bytes(unsafe { std::slice::from_raw_parts(from, 2 * Self::LANES) })
     }
 
     /// Reads `count < LANES` elements; the other lanes are zero.
@@ -388,6 +407,18 @@ pub(crate) trait Floats<S: Simd>: Copy {
         a.mul_add(b, self)
     }
 
+    /// Like [`min`](Self::min), for a `number` that is not NaN. A signalling NaN may give NaN.
+    #[inline(always)]
+    fn min_with_number(self, number: Self) -> Self {
+        self.min(number)
+    }
+
+    /// Likewise for [`max`](Self::max).
+    #[inline(always)]
+    fn max_with_number(self, number: Self) -> Self {
+        self.max(number)
+    }
+
     /// Raises each lane to `low`, keeping NaN.
     #[inline(always)]
     fn at_least(self, low: Self) -> Self {
@@ -464,18 +495,40 @@ pub(crate) fn load_four<S: Simd>(simd: S, values: &[f32]) -> [S::F32; 4] {
     vectors
 }
 
+/// Calls `step` for each index below `N <= 4`. A loop with a long body would not be unrolled.
+#[inline(always)]
+pub(crate) fn unrolled<const N: usize>(mut step: impl FnMut(usize)) {
+    const { assert!(N >= 1 && N <= 4) };
+    step(0);
+    if N > 1 {
+        step(1);
+    }
+    if N > 2 {
+        step(2);
+    }
+    if N > 3 {
+        step(3);
+    }
+}
+
 /// The same pointer, about which the optimizer knows nothing. It then keeps the pointer in a
 /// register as written, instead of deriving many more than there are registers for.
 #[inline(always)]
 #[allow(unused_mut, reason = "only some CPUs get the assembly")]
 pub(crate) fn opaque<T>(mut pointer: *const T) -> *const T {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    #[cfg(any(target_arch = "x86_64", target_feature = "neon"))]
     #[allow(clippy::pointers_in_nomem_asm_block, reason = "nothing is accessed through it")]
     // SAFETY: there is no instruction.
     unsafe {
         std::arch::asm!("/* {} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
     }
     pointer
+}
+
+/// Like [`opaque`], for an offset that several pointers share.
+#[inline(always)]
+pub(crate) fn opaque_index(index: usize) -> usize {
+    opaque(std::ptr::without_provenance::<u8>(index)).addr()
 }
 
 /// An integer that [`Simd::load_ints`] can widen to a lane.
@@ -518,7 +571,7 @@ impl Widen for i32 {
 }
 
 /// Implements methods of a vector type that are one intrinsic on two vectors.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(target_arch = "x86_64", target_feature = "neon"))]
 macro_rules! binary_intrinsics {
     ($($method:ident => $intrinsic:ident,)+) => {
         $(#[inline(always)]
@@ -529,7 +582,7 @@ macro_rules! binary_intrinsics {
     };
 }
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(target_arch = "x86_64", target_feature = "neon"))]
 use binary_intrinsics;
 
 #[cfg(test)]

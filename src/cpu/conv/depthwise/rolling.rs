@@ -3,11 +3,11 @@
 //! There the second-level cache bounds a depthwise layer, not the arithmetic. So one vector of
 //! channels keeps its weights in registers and runs along both lines, loading each input once.
 
-use std::ptr::{null, without_provenance};
+use std::ptr::null;
 use std::sync::atomic::AtomicU32;
 
 use super::DepthwiseFilter;
-use crate::cpu::simd::{Floats, MAX_LANES, Simd, opaque};
+use crate::cpu::simd::{Floats, MAX_LANES, Simd, opaque, opaque_index};
 use crate::cpu::{Axis, Bounds, Format, Window, dispatch};
 use crate::parallel::prefetch;
 
@@ -205,7 +205,7 @@ impl<S: Simd, const LINES: usize, const SIDE: usize, const STRIDE: usize, const 
                         Self::add(&mut sums, input, weights, (row, first_tap));
                     }
                 }
-                from = opaque(without_provenance::<u8>(from.wrapping_add(step))).addr();
+                from = opaque_index(from.wrapping_add(step));
             }
             if to < self.output_len {
                 if FETCH {

@@ -223,7 +223,9 @@ pub(in crate::cpu::conv) fn integer_format(
     let has_bytes = weights.input != InputKind::I16;
     if weights.suit_quads(isa) {
         // I8mm multiply two rows at once, and their padding would outweigh that in short runs.
-        let has_long_runs = shape.depth.is_multiple_of(8) || shape.depth >= 32;
+        // A picture's pixels are staged in any case, and a row of its window is one run.
+        let is_picture = shape.groups == 1 && shape.depth < 4 && shape.width * shape.depth > 4;
+        let has_long_runs = shape.depth.is_multiple_of(8) || shape.depth >= 32 || is_picture;
         if isa.has_i8mm() && pixels > 1 && has_long_runs { Format::I8mm } else { Format::Quads }
     } else if has_bytes
         && isa.traits().quads == QuadProducts::Small

@@ -27,6 +27,15 @@ pub(super) const fn takes_pairs(traits: Traits) -> bool {
     matches!(traits.quads, QuadProducts::Small)
 }
 
+/// Whether a set takes [runs](super::runs) of pixels.
+pub(super) const fn takes_runs(traits: Traits) -> bool {
+    traits.lanes == 4 && traits.prefers_quads()
+}
+
+pub(super) const fn widest_band(traits: Traits) -> usize {
+    if takes_runs(traits) { LEAST_BAND } else { 4 * traits.lanes }
+}
+
 /// One for each product, then one of start values.
 pub(super) const fn parts(traits: Traits) -> usize {
     1 + if takes_pairs(traits) { PAIRED_TAPS.len() } else { SIDE }
@@ -72,8 +81,9 @@ impl StackedFilter {
             cast([weight(0), weight(1), weight(2), 0])
         };
         let (lanes, width, parts) = (isa.lanes(), 4 * isa.lanes(), parts(isa.traits()));
-        let mut words = AlignedVec::zeroed(bands(channels, width).count() * parts * width)?;
-        for (band, words) in bands(channels, width).zip(words.chunks_exact_mut(parts * width)) {
+        let bands = || bands(channels, widest_band(isa.traits()));
+        let mut words = AlignedVec::zeroed(bands().count() * parts * width)?;
+        for (band, words) in bands().zip(words.chunks_exact_mut(parts * width)) {
             for (vector, lane) in (0..4).flat_map(|it| (0..lanes).map(move |lane| (it, lane))) {
                 let channel = band.start + (dealt_position(vector, lane) & (band.len() - 1));
                 let at = vector * lanes + lane;

@@ -5,10 +5,12 @@
 //! without such products take [`pairs`] instead.
 //!
 //! The channels are cut into bands of a vector's bytes, or of a half, a quarter or an eighth of
-//! them. A vector holds a narrow band at that many places along the line.
+//! them. A vector holds a narrow band at that many places along the line. Sets of four lanes
+//! take [`runs`] instead.
 
 mod filter;
 mod pairs;
+mod runs;
 mod slide;
 
 use std::ops::Range;

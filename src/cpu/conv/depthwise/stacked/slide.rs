@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::filter::{LEAST_BAND, SIDE, StackedFilter, bands, parts, takes_pairs};
+use super::filter::{
+    LEAST_BAND, SIDE, StackedFilter, bands, parts, takes_pairs, takes_runs, widest_band,
+};
 use crate::cpu::conv::staging;
 use crate::cpu::requantize::{ByteRequantizer, ChannelRequantizer};
 use crate::cpu::simd::{Floats, Ints, MAX_LANES, QuadProducts, Simd, opaque};
@@ -31,7 +33,7 @@ impl Lines<'_> {
         assert!(results.len() == self.rows.len() * self.x.output * self.filter.channels);
         let (channels, widest) = (self.filter.channels, 4 * S::LANES);
         let words = self.filter.words.chunks_exact(parts(S::TRAITS) * widest);
-        for (band, words) in bands(channels, widest).zip(words) {
+        for (band, words) in bands(channels, widest_band(S::TRAITS)).zip(words) {
             let slide = match widest >> band.len().trailing_zeros() {
                 1 => self.slider::<S, 1>(),
                 2 => self.slider::<S, 2>(),
@@ -48,6 +50,8 @@ impl Lines<'_> {
         if const { 4 * S::LANES / PLACES < LEAST_BAND || matches!(S::TRAITS.quads, QuadProducts::Slow) }
         {
             unreachable!("there is no such band, so no code is compiled");
+        } else if const { takes_runs(S::TRAITS) } {
+            Self::in_runs::<S>
         } else if const { takes_pairs(S::TRAITS) } || self.filter.offset == 0 {
             Self::slide::<S, false, PLACES>
         } else {

@@ -1,25 +1,28 @@
-//! NEON on AArch64: four lanes, thirty-two registers.
+//! NEON: four lanes, with thirty-two registers on AArch64 and sixteen on 32-bit ARM.
 #![allow(
     clippy::undocumented_unsafe_blocks,
     reason = "each block is sound for the same two reasons: a `Neon` or a vector proves that the \
               CPU has the instruction, and `Simd` states what callers promise about pointers"
 )]
 
-use std::arch::aarch64::*;
-use std::arch::{asm, is_aarch64_feature_detected};
+#[cfg(target_arch = "arm")]
+mod armv7;
+#[cfg(target_arch = "aarch64")]
+mod extensions;
+
+#[cfg(target_arch = "aarch64")]
+use std::arch::{aarch64::*, asm};
+
+#[cfg(target_arch = "arm")]
+use armv7::*;
+#[cfg(target_arch = "aarch64")]
+pub(crate) use extensions::I8mm;
 
 use super::{Floats, Ints, Narrowing, Part, QuadProducts, Simd, Traits, binary_intrinsics};
 
 /// With `DOT`, the CPU also has `sdot`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Neon<const DOT: bool = false>(());
-
-/// The proof that the CPU has `smmla` as well as `sdot`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct I8mm {
-    pub dot: Neon<true>,
-    proof: (),
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct F32x4<const DOT: bool>(float32x4_t);
@@ -32,58 +35,14 @@ impl Neon {
     pub const PLAIN: Self = Self(());
 }
 
-impl Neon<true> {
-    pub fn detect() -> Option<Self> {
-        is_aarch64_feature_detected!("dotprod").then_some(Self(()))
-    }
-}
-
-impl I8mm {
-    pub fn detect() -> Option<Self> {
-        Neon::detect()
-            .filter(|_| is_aarch64_feature_detected!("i8mm"))
-            .map(|dot| Self { dot, proof: () })
-    }
-
-    /// Like [`Simd::vectorize`].
-    #[inline(always)]
-    pub fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "dotprod,i8mm")]
-        fn enabled<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        unsafe { enabled(work) }
-    }
-
-    /// Adds the products of two rows and two columns of eight `i8`s, a row's sums side by side.
-    #[inline(always)]
-    pub fn add_products(self, sums: int32x4_t, rows: int8x16_t, columns: int8x16_t) -> int32x4_t {
-        // In assembly, like `sdot`, because the intrinsic is not stable.
-        #[inline]
-        #[target_feature(enable = "i8mm")]
-        fn smmla(mut sums: int32x4_t, rows: int8x16_t, columns: int8x16_t) -> int32x4_t {
-            unsafe {
-                asm!(
-                    "smmla {:v}.4s, {:v}.16b, {:v}.16b",
-                    inout(vreg) sums, in(vreg) rows, in(vreg) columns,
-                    options(nomem, nostack, preserves_flags),
-                );
-            }
-            sums
-        }
-        unsafe { smmla(sums, rows, columns) }
-    }
-}
-
 impl<const DOT: bool> Simd for Neon<DOT> {
     const TRAITS: Traits = Traits {
         name: if DOT { "dotprod" } else { "neon" },
         lanes: 4,
-        registers: 32,
+        registers: if cfg!(target_arch = "aarch64") { 32 } else { 16 },
         has_fused_pairs: false,
         quads: if DOT { QuadProducts::Fused } else { QuadProducts::Widening },
         has_signed_quads: true,
-        // The small cores load only half a vector in a cycle.
     };
 
     type F32 = F32x4<DOT>;
@@ -91,21 +50,21 @@ impl<const DOT: bool> Simd for Neon<DOT> {
 
     #[inline(always)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "dotprod")]
-        fn with_dot<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
         // Out of line like the other sets', so that an inner loop has the registers to itself.
         #[inline(never)]
         fn plain<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        if DOT { unsafe { with_dot(work) } } else { plain(work) }
+        #[cfg(target_arch = "aarch64")]
+        if DOT {
+            return unsafe { extensions::with_dot(work) };
+        }
+        plain(work)
     }
 
     #[inline(always)]
     fn join(self, part: impl Fn(usize) -> Part) -> I32x4<DOT> {
-        I32x4(bytemuck::cast(part(0)))
+        I32x4(unsafe { vreinterpretq_s32_u8(vld1q_u8(part(0).as_ptr())) })
     }
 
     #[inline(always)]
@@ -114,13 +73,21 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         I32x4(a): I32x4<DOT>,
         I32x4(b): I32x4<DOT>,
     ) -> [I32x4<DOT>; 2] {
-        use bytemuck::cast;
-        let [low, high]: [int32x4_t; 2] = unsafe {
+        let [low, high] = unsafe {
             match N {
-                16 => cast([vzip1q_u8(cast(a), cast(b)), vzip2q_u8(cast(a), cast(b))]),
-                8 => cast([vzip1q_u16(cast(a), cast(b)), vzip2q_u16(cast(a), cast(b))]),
-                4 => [vzip1q_s32(a, b), vzip2q_s32(a, b)],
-                _ => cast([vzip1q_u64(cast(a), cast(b)), vzip2q_u64(cast(a), cast(b))]),
+                16 => {
+                    let both = vzipq_u8(vreinterpretq_u8_s32(a), vreinterpretq_u8_s32(b));
+                    [vreinterpretq_s32_u8(both.0), vreinterpretq_s32_u8(both.1)]
+                }
+                8 => {
+                    let both = vzipq_u16(vreinterpretq_u16_s32(a), vreinterpretq_u16_s32(b));
+                    [vreinterpretq_s32_u16(both.0), vreinterpretq_s32_u16(both.1)]
+                }
+                4 => [vzipq_s32(a, b).0, vzipq_s32(a, b).1],
+                _ => [
+                    vcombine_s32(vget_low_s32(a), vget_low_s32(b)),
+                    vcombine_s32(vget_high_s32(a), vget_high_s32(b)),
+                ],
             }
         };
         [I32x4(low), I32x4(high)]
@@ -133,14 +100,32 @@ impl<const DOT: bool> Simd for Neon<DOT> {
 
     /// Hiding the load makes the products take the factor from its lane. A broadcasting load would
     /// occupy an arithmetic pipe.
+    #[cfg(target_arch = "aarch64")]
     #[inline(always)]
     fn splat_factor(self, mut value: f32) -> F32x4<DOT> {
         unsafe { asm!("/* {:s} */", inout(vreg) value, options(nomem, nostack, preserves_flags)) };
         self.splat(value)
     }
 
+    /// `fmla` overwrites its addend, so each use needs a copy. Loading one leaves the vector pipes
+    /// of the big cores free. Naming `x` keeps the compiler from loading it only once.
+    #[cfg(target_arch = "aarch64")]
+    #[inline(always)]
+    fn splat_addend(self, copies: &[f32; 4], x: F32x4<DOT>) -> F32x4<DOT> {
+        let copy;
+        unsafe {
+            asm!(
+                "ldr {:q}, [{}] /* {:v} */",
+                lateout(vreg) copy, in(reg) copies, in(vreg) x.0,
+                options(pure, readonly, nostack, preserves_flags),
+            );
+        }
+        F32x4(copy)
+    }
+
     /// Keeps a tile's rows in order, or the compiler starts more than it has registers for. `sdot`
     /// does that by itself, and needs the word where it was loaded.
+    #[cfg(target_arch = "aarch64")]
     #[inline(always)]
     fn settle(self, F32x4(mut values): F32x4<DOT>) -> F32x4<DOT> {
         if !DOT {
@@ -157,6 +142,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     /// A lookup takes 64 entries, and leaves a byte alone if its index is past them.
+    #[cfg(target_arch = "aarch64")]
     #[inline(always)]
     fn look_up(self, table: &[u8; 256], mut bytes: [u8; 64]) -> [u8; 64] {
         for quarter in bytes.as_chunks_mut::<16>().0 {
@@ -175,6 +161,11 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     #[inline(always)]
     unsafe fn read(self, from: *const f32) -> F32x4<DOT> {
         F32x4(unsafe { from.cast::<float32x4_t>().read_unaligned() })
+    }
+
+    #[inline(always)]
+    unsafe fn read_half(self, from: *const u8) -> I32x4<DOT> {
+        I32x4(unsafe { vreinterpretq_s32_u8(vcombine_u8(vld1_u8(from), vdup_n_u8(0))) })
     }
 
     #[inline(always)]
@@ -274,6 +265,12 @@ impl<const DOT: bool> Floats<Neon<DOT>> for F32x4<DOT> {
         div => vdivq_f32,
         at_least => vmaxq_f32,
         at_most => vminq_f32,
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    binary_intrinsics! {
+        min_with_number => vminnmq_f32,
+        max_with_number => vmaxnmq_f32,
     }
 
     #[inline(always)]
@@ -376,46 +373,25 @@ impl<const DOT: bool> Ints<Neon<DOT>> for I32x4<DOT> {
 
     #[inline(always)]
     fn add_quad_products(self, inputs: Self, weights: Self) -> Self {
-        #[inline]
-        #[target_feature(enable = "dotprod")]
-        fn sdot(mut sums: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
-            unsafe {
-                asm!(
-                    "sdot {:v}.4s, {:v}.16b, {:v}.16b",
-                    inout(vreg) sums, in(vreg) a, in(vreg) b,
-                    options(pure, nomem, nostack, preserves_flags),
-                );
-            }
-            sums
+        #[cfg(target_arch = "aarch64")]
+        if DOT {
+            return Self(unsafe { extensions::sdot(self.0, inputs.0, weights.0) });
         }
         unsafe {
-            if DOT {
-                return Self(sdot(self.0, inputs.0, weights.0));
-            }
             let (a, b) = (vreinterpretq_s8_s32(inputs.0), vreinterpretq_s8_s32(weights.0));
             let pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
             Self(vpadalq_s16(self.0, pairs))
         }
     }
 
+    #[cfg(target_arch = "aarch64")]
     #[inline(always)]
     fn add_quad_products_of_factor(self, factor: Self, weights: Self) -> Self {
-        #[inline]
-        #[target_feature(enable = "dotprod")]
-        fn sdot(mut sums: int32x4_t, weights: int32x4_t, quad: f32) -> int32x4_t {
-            unsafe {
-                asm!(
-                    "sdot {:v}.4s, {:v}.16b, {:v}.4b[0]",
-                    inout(vreg) sums, in(vreg) weights, in(vreg) quad,
-                    options(nomem, nostack, preserves_flags),
-                );
-            }
-            sums
-        }
         if !DOT {
             return self.add_quad_products(factor, weights);
         }
-        Self(unsafe { sdot(self.0, weights.0, vgetq_lane_f32::<0>(factor.as_float_bits().0)) })
+        let quad = unsafe { vgetq_lane_f32::<0>(factor.as_float_bits().0) };
+        Self(unsafe { extensions::sdot_by_lane(self.0, weights.0, quad) })
     }
 }
 

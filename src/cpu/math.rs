@@ -5,29 +5,41 @@ use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::simd::{Floats, Ints, MAX_LANES, Simd};
 
-/// A polynomial's, lowest degree first, each as [`Simd::splat_addend`] takes it.
-type Coefficients<const N: usize> = &'static [[f32; 4]; N];
-
-const fn copies<const N: usize>(values: [f32; N]) -> [[f32; 4]; N] {
-    let (mut all, mut degree) = ([[0.0; 4]; N], 0);
-    while degree < N {
-        all[degree] = [values[degree]; 4];
-        degree += 1;
-    }
-    all
-}
-
+/// Evaluates the polynomial with these coefficients, lowest degree first.
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(
-    simd: S,
-    x: S::F32,
-    coefficients: Coefficients<N>,
-) -> S::F32 {
-    let mut sum = simd.splat(coefficients[N - 1][0]);
+fn polynomial<S: Simd, const N: usize>(simd: S, x: S::F32, coefficients: [f32; N]) -> S::F32 {
+    let mut sum = simd.splat(coefficients[N - 1]);
     for degree in (0..N - 1).rev() {
-        sum = sum.mul_add(x, simd.splat_addend(&coefficients[degree], x));
+        sum = sum.mul_add(x, simd.splat(coefficients[degree]));
     }
     sum
+}
+
+/// `x * p(x^2) / q(x^2)`. These have too many coefficients for registers, so they are in memory.
+#[inline(always)]
+fn odd_ratio<S: Simd, const N: usize>(
+    simd: S,
+    x: S::F32,
+    p: &[[f32; 4]; N],
+    q: &[[f32; 4]; N],
+) -> S::F32 {
+    let square = x.mul(x);
+    let (mut above, mut below) = (simd.splat(p[N - 1][0]), simd.splat(q[N - 1][0]));
+    for degree in (0..N - 1).rev() {
+        above = above.mul_add(square, simd.splat_addend(&p[degree], square));
+        below = below.mul_add(square, simd.splat_addend(&q[degree], square));
+    }
+    x.mul(above).div(below)
+}
+
+/// Each value as [`Simd::splat_addend`] takes it.
+const fn copies<const N: usize>(values: [f32; N]) -> [[f32; 4]; N] {
+    let (mut all, mut index) = ([[0.0; 4]; N], 0);
+    while index < N {
+        all[index] = [values[index]; 4];
+        index += 1;
+    }
+    all
 }
 
 #[inline(always)]
@@ -46,8 +58,8 @@ fn signed_exp<S: Simd>(simd: S, x: S::F32, sign: f32) -> S::F32 {
     // Adding this rounds to an integer n, and leaves the exponent of 2^(n-1) in the low bits.
     const ROUNDER: f32 = 12_582_912.0 + 126.0;
     // 2^(f+1) on -0.5..=0.5. Moving a factor of two here keeps the largest results finite.
-    const POWER: Coefficients<6> =
-        &copies([2.0, 1.386_294, 0.480_444_85, 0.111_014_67, 0.019_343_026, 0.002_652_945_2]);
+    const POWER: [f32; 6] =
+        [2.0, 1.386_294, 0.480_444_85, 0.111_014_67, 0.019_343_026, 0.002_652_945_2];
     let (low, high) = if sign > 0.0 { (-87.5, 89.0) } else { (-89.0, 87.5) };
     let x = x.clamp(simd.splat(low), simd.splat(high));
     let (to_base_two, rounder) = (simd.splat(sign * LOG2_E), simd.splat(ROUNDER));
@@ -70,8 +82,7 @@ pub(crate) fn log<S: Simd>(simd: S, x: S::F32) -> S::F32 {
     let mantissa = x.to_bits().sub(exponent.shl(23)).as_float_bits();
     // ln(m) = 2 atanh((m - 1) / (m + 1)), whose series converges quickly there.
     let ratio = mantissa.sub(simd.splat(1.0)).div(mantissa.add(simd.splat(1.0)));
-    const SERIES: Coefficients<5> = &copies([2.0, 2.0 / 3.0, 0.4, 2.0 / 7.0, 2.0 / 9.0]);
-    let series = polynomial(simd, ratio.mul(ratio), SERIES);
+    let series = polynomial(simd, ratio.mul(ratio), [2.0, 2.0 / 3.0, 0.4, 2.0 / 7.0, 2.0 / 9.0]);
     let result = exponent.to_float().mul_add(simd.splat(LN_2), ratio.mul(series));
     let edge = x.if_less(simd.splat(0.0), simd.splat(f32::NAN), simd.splat(f32::NEG_INFINITY));
     let result = x.if_less(simd.splat(f32::MIN_POSITIVE), edge, result);
@@ -92,8 +103,8 @@ pub(crate) fn exp_of_multiple<S: Simd>(simd: S, x: S::F32, factor: f32) -> S::F3
 #[inline(always)]
 fn quick_exp<S: Simd>(simd: S, x: S::F32, factor: f32) -> Option<S::F32> {
     // 2^f on 0..1.
-    const POWER: Coefficients<6> =
-        &copies([1.0, 0.693_151_3, 0.240_164_44, 0.055_799_913, 0.009_017_029, 0.001_867_130_5]);
+    const POWER: [f32; 6] =
+        [1.0, 0.693_151_3, 0.240_164_44, 0.055_799_913, 0.009_017_029, 0.001_867_130_5];
     simd.power_of_two(
         x.mul(simd.splat(factor * LOG2_E)),
         #[inline(always)]
@@ -118,21 +129,20 @@ pub(crate) fn logistic<S: Simd>(simd: S, x: S::F32) -> S::F32 {
 
 #[inline(always)]
 pub(crate) fn tanh<S: Simd>(simd: S, x: S::F32) -> S::F32 {
-    const P: Coefficients<5> =
-        &copies([1.0, 0.133_810_28, 0.003_495_590_8, 2.060_912_3e-5, 1.335_471e-8]);
-    const Q: Coefficients<5> =
-        &copies([1.0, 0.467_143_45, 0.025_876_99, 3.285_638_8e-4, 7.776_579e-7]);
+    const P: [[f32; 4]; 5] =
+        copies([1.0, 0.133_810_28, 0.003_495_590_8, 2.060_912_3e-5, 1.335_471e-8]);
+    const Q: [[f32; 4]; 5] =
+        copies([1.0, 0.467_143_45, 0.025_876_99, 3.285_638_8e-4, 7.776_579e-7]);
     // The ratio passes 1 before this bound, so large arguments give exactly 1.
     let x = limit(simd, x, 10.0);
-    let square = x.mul(x);
-    limit(simd, x.mul(polynomial(simd, square, P)).div(polynomial(simd, square, Q)), 1.0)
+    limit(simd, odd_ratio(simd, x, &P, &Q), 1.0)
 }
 
 /// The normal distribution function, `(1 + erf(x / sqrt(2))) / 2`, with an absolute error under
 /// 2e-7. Any more, and layers that round their inputs would often round them otherwise than LiteRT.
 #[inline(always)]
 pub(crate) fn normal_distribution<S: Simd>(simd: S, x: S::F32) -> S::F32 {
-    const P: Coefficients<6> = &copies([
+    const P: [[f32; 4]; 6] = copies([
         0.398_942_26,
         0.032_935_858,
         0.004_627_998_4,
@@ -140,12 +150,11 @@ pub(crate) fn normal_distribution<S: Simd>(simd: S, x: S::F32) -> S::F32 {
         6.379_076e-6,
         2.405_028_2e-8,
     ]);
-    const Q: Coefficients<6> =
-        &copies([1.0, 0.249_224_17, 0.028_138_867, 0.001_836_576_3, 7.135_265e-5, 1.237_168_8e-6]);
+    const Q: [[f32; 4]; 6] =
+        copies([1.0, 0.249_224_17, 0.028_138_867, 0.001_836_576_3, 7.135_265e-5, 1.237_168_8e-6]);
     // The ratio passes one half before this bound, so large arguments give exactly 0 or 1.
     let x = limit(simd, x, 7.0);
-    let square = x.mul(x);
-    let ratio = x.mul(polynomial(simd, square, P)).div(polynomial(simd, square, Q));
+    let ratio = odd_ratio(simd, x, &P, &Q);
     limit(simd, ratio, 0.5).add(simd.splat(0.5))
 }
 
@@ -180,14 +189,8 @@ pub(crate) fn round<S: Simd>(simd: S, x: S::F32) -> S::F32 {
 pub(crate) fn sine<S: Simd, const COSINE: bool>(simd: S, x: S::F32) -> S::F32 {
     // Pi in parts so short that their products with a small multiple of one half are exact.
     const PI_PARTS: [f32; 3] = [3.140_625, 9.675_026e-4, 1.509_958e-7];
-    const SERIES: Coefficients<6> = &copies([
-        1.0,
-        -1.0 / 6.0,
-        1.0 / 120.0,
-        -1.0 / 5040.0,
-        1.0 / 362_880.0,
-        -1.0 / 39_916_800.0,
-    ]);
+    const SERIES: [f32; 6] =
+        [1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0, -1.0 / 39_916_800.0];
     let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
     if abs(simd, x).if_less(simd.splat(8192.0), zero, one).non_zero_lanes() != 0 {
         return simd.load(&sine_of_large(simd.to_array(x), COSINE));

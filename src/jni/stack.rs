@@ -27,13 +27,16 @@ pub(super) fn bytes_left() -> usize {
     thread_local! {
         static FLOOR: Cell<Option<usize>> = const { Cell::new(None) };
     }
+    let local = 0_u8;
+    let here = ptr::from_ref(&local).addr();
     let floor = FLOOR.get().unwrap_or_else(|| {
-        let floor = lowest_address().map_or(0, |lowest| lowest + GUARD_PAGES * page_size());
+        // An emulator may run a thread on another stack than the one that the system describes.
+        let lowest = lowest_address().filter(|&lowest| lowest <= here);
+        let floor = lowest.map_or(0, |lowest| lowest + GUARD_PAGES * page_size());
         FLOOR.set(Some(floor));
         floor
     });
-    let here = 0_u8;
-    ptr::from_ref(&here).addr().saturating_sub(floor)
+    here.saturating_sub(floor)
 }
 
 #[cfg(unix)]

@@ -78,11 +78,13 @@ impl DynamicRange {
 fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
     let zero = simd.splat(0.0);
     let (mut lows, mut highs) = ([zero; 4], [zero; 4]);
-    for values in values.chunks(4 * S::LANES) {
-        for (index, vector) in load_four(simd, values).into_iter().enumerate() {
-            lows[index] = vector.min_with_number(lows[index]);
-            highs[index] = vector.max_with_number(highs[index]);
-        }
+    let groups = values.chunks_exact(4 * S::LANES);
+    let rest = groups.remainder();
+    for group in groups {
+        widen_extremes(simd, group, &mut lows, &mut highs);
+    }
+    if !rest.is_empty() {
+        widen_extremes(simd, rest, &mut lows, &mut highs);
     }
     let lows = lows[0].min(lows[1]).min(lows[2].min(lows[3]));
     let highs = highs[0].max(highs[1]).max(highs[2].max(highs[3]));
@@ -90,15 +92,33 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
 }
 
 #[inline(always)]
+fn widen_extremes<S: Simd>(simd: S, values: &[f32], lows: &mut [S::F32], highs: &mut [S::F32]) {
+    for (index, vector) in load_four(simd, values).into_iter().enumerate() {
+        lows[index] = vector.min_with_number(lows[index]);
+        highs[index] = vector.max_with_number(highs[index]);
+    }
+}
+
+#[inline(always)]
 fn round<S: Simd>(simd: S, values: &[f32], inverse: f32, narrowing: Narrowing, slots: &mut [u8]) {
     let (width, inverse) = (4 * S::LANES, simd.splat(inverse));
-    for (values, slots) in values.chunks(width).zip(slots.chunks_mut(width)) {
-        let mut steps = [simd.splat_int(0); 4];
-        for (step, vector) in steps.iter_mut().zip(load_four(simd, values)) {
-            *step = vector.mul(inverse).min(simd.splat(DynamicRange::MOST_STEPS)).round();
-        }
-        simd.store_narrowed(slots, steps, narrowing);
+    let (groups, mut group_slots) = (values.chunks_exact(width), slots.chunks_exact_mut(width));
+    let rest = groups.remainder();
+    for (group, slots) in groups.zip(&mut group_slots) {
+        simd.store_bytes(slots, steps_of(simd, group, inverse, narrowing));
     }
+    if !rest.is_empty() {
+        simd.store_bytes(group_slots.into_remainder(), steps_of(simd, rest, inverse, narrowing));
+    }
+}
+
+#[inline(always)]
+fn steps_of<S: Simd>(simd: S, values: &[f32], inverse: S::F32, narrowing: Narrowing) -> S::I32 {
+    let mut reals = load_four(simd, values);
+    for real in &mut reals {
+        *real = real.mul(inverse).min(simd.splat(DynamicRange::MOST_STEPS));
+    }
+    simd.undeal(simd.round_dealt(reals, narrowing))
 }
 
 /// Quantizes `values` in as many equal runs as there are `ranges`, each over its own range.

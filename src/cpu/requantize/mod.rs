@@ -180,11 +180,11 @@ impl<S: Simd> ChannelRequantizer<S> {
 
     #[inline(always)]
     fn narrow(&self, reals: &[S::F32]) -> S::I32 {
-        let mut steps = [self.simd.splat_int(0); 4];
-        for (step, real) in steps.iter_mut().zip(reals) {
-            *step = real.round();
+        let mut all = [self.simd.splat(0.0); 4];
+        for (slot, &real) in all.iter_mut().zip(reals) {
+            *slot = real;
         }
-        self.simd.narrow_dealt(steps, self.narrowing)
+        self.simd.round_dealt(all, self.narrowing)
     }
 
     #[inline(always)]

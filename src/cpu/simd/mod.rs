@@ -182,6 +182,12 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// A byte for each of the `4 * LANES` values, which are in [dealt order](dealt_position).
     fn narrow_dealt(self, values: [Self::I32; 4], narrowing: Narrowing) -> Self::I32;
 
+    /// The same for floats, which it first [rounds](Floats::round).
+    #[inline(always)]
+    fn round_dealt(self, [a, b, c, d]: [Self::F32; 4], narrowing: Narrowing) -> Self::I32 {
+        self.narrow_dealt([a.round(), b.round(), c.round(), d.round()], narrowing)
+    }
+
     /// Moves the bytes that were narrowed from values in plain order to where they belong.
     #[inline(always)]
     fn undeal(self, bytes: Self::I32) -> Self::I32 {

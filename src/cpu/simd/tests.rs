@@ -84,6 +84,22 @@ fn check_partial_access<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
     }
 }
 
+fn check_rounding_to_bytes<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
+    let extremes = [-1e30, -3e9, -12_582_912.0, -12_582_913.0, -5e6, 5e6, 2e9, f32::NEG_INFINITY];
+    let mut real = || match rng.usize(..32) {
+        index if index < extremes.len() => extremes[index],
+        _ => rng.i32(-600..600) as f32 / 2.0,
+    };
+    let reals: Vec<f32> = (0..4 * S::LANES).map(|_| real()).collect();
+    let narrowing = Narrowing { zero_point: rng.i8(..), lowest: rng.i8(..0), flip: 0x80 };
+    let mut bytes = vec![0; reals.len()];
+    simd.store_bytes(&mut bytes, simd.undeal(simd.round_dealt(load_four(simd, &reals), narrowing)));
+    for (byte, real) in bytes.into_iter().zip(reals) {
+        let step = real.round_ties_even() + f32::from(narrowing.zero_point);
+        assert_eq!(f32::from(byte), step.clamp(narrowing.lowest.into(), 127.0) + 128.0, "{real}");
+    }
+}
+
 fn check_stacking<S: Simd>(simd: S, rng: &mut fastrand::Rng) {
     let len = rng.usize(0..=4 * S::LANES);
     let rows = [(); 4].map(|()| (0..len).map(|_| rng.u8(..)).collect::<Vec<_>>());
@@ -112,6 +128,7 @@ fn primitives_match_their_definitions() {
         for _ in 0..50 {
             dispatch_integers!(isa, simd => check_arithmetic(simd, rng));
             with_simd!(isa, simd => check_partial_access(simd, rng));
+            with_simd!(isa, simd => check_rounding_to_bytes(simd, rng));
             with_simd!(isa, simd => check_stacking(simd, rng));
         }
     }

@@ -23,11 +23,22 @@ pub(super) fn is_even<S: Simd, const SIDE: usize>(
     (lines, columns): (usize, usize),
 ) -> bool {
     let mut squares = [[simd.splat(0.0); SIDE]; SIDE];
-    let mut all = simd.splat(0.0);
+    let (mut all, channels) = (simd.splat(0.0), pixels[0].len() / size_of::<f32>());
     for (sums, pixels) in squares.iter_mut().zip(pixels.chunks(SIDE)) {
-        for channel in (0..pixels[0].len()).step_by(4 * S::LANES) {
-            for (sum, pixel) in sums.iter_mut().zip(pixels) {
-                let values = simd.load(cast_slice(&pixel[channel..]));
+        let mut line = [&[][..]; SIDE];
+        for (floats, pixel) in line.iter_mut().zip(pixels) {
+            *floats = &cast_slice(pixel)[..channels];
+        }
+        // The same twice, so that the compiler knows the first loop's vectors to be whole.
+        for channel in (0..channels / S::LANES).map(|vector| vector * S::LANES) {
+            for (sum, pixel) in sums.iter_mut().zip(line) {
+                let values = simd.load(&pixel[channel..channel + S::LANES]);
+                *sum = values.mul_add(values, *sum);
+            }
+        }
+        if !channels.is_multiple_of(S::LANES) {
+            for (sum, pixel) in sums.iter_mut().zip(line) {
+                let values = simd.load(&pixel[channels - channels % S::LANES..]);
                 *sum = values.mul_add(values, *sum);
             }
         }

@@ -227,14 +227,22 @@ impl<const DOT: bool> Simd for Neon<DOT> {
 
     #[inline(always)]
     fn narrow_dealt(self, [a, b, c, d]: [Self::I32; 4], narrowing: Narrowing) -> Self::I32 {
-        unsafe {
+        let halves = unsafe {
             let zero_point = vdupq_n_s16(narrowing.zero_point.into());
-            let first = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a.0), b.0), zero_point);
-            let second = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c.0), d.0), zero_point);
-            let bytes = vqmovn_high_s16(vqmovn_s16(first), second);
-            let bytes = vmaxq_s8(bytes, vdupq_n_s8(narrowing.lowest));
-            I32x4(vreinterpretq_s32_s8(veorq_s8(bytes, vdupq_n_s8(narrowing.flip as i8))))
-        }
+            [(a, b), (c, d)].map(|(low, high)| vqaddq_s16(to_halves(low.0, high.0), zero_point))
+        };
+        I32x4(to_bytes(halves, narrowing))
+    }
+
+    /// Adding a large number rounds, and leaves the integer in the low bits. The big cores do that
+    /// four times as fast as they convert. Taking its bits off again keeps the order of any floats.
+    #[inline(always)]
+    fn round_dealt(self, reals: [Self::F32; 4], narrowing: Narrowing) -> Self::I32 {
+        const ROUNDER: f32 = 12_582_912.0;
+        let excess = self.splat_int(ROUNDER.to_bits() as i32 - i32::from(narrowing.zero_point));
+        let [a, b, c, d] = reals
+            .map(|real| unsafe { vqsubq_s32(real.add(self.splat(ROUNDER)).to_bits().0, excess.0) });
+        I32x4(to_bytes([to_halves(a, b), to_halves(c, d)], narrowing))
     }
 
     #[inline(always)]
@@ -254,6 +262,20 @@ impl<const DOT: bool> Simd for Neon<DOT> {
             let [a, b, c, d] = [0, 1, 2, 3].map(|index| vld1q_u8(from.add(index * step)));
             vst4q_u8(to.cast(), uint8x16x4_t(a, b, c, d));
         }
+    }
+}
+
+#[inline(always)]
+fn to_halves(low: int32x4_t, high: int32x4_t) -> int16x8_t {
+    unsafe { vqmovn_high_s32(vqmovn_s32(low), high) }
+}
+
+/// The end of a narrowing, for values that have their zero point.
+#[inline(always)]
+fn to_bytes([low, high]: [int16x8_t; 2], narrowing: Narrowing) -> int32x4_t {
+    unsafe {
+        let bytes = vmaxq_s8(vqmovn_high_s16(vqmovn_s16(low), high), vdupq_n_s8(narrowing.lowest));
+        vreinterpretq_s32_s8(veorq_s8(bytes, vdupq_n_s8(narrowing.flip as i8)))
     }
 }
 

@@ -39,7 +39,7 @@ public final class Smoke {
     return scores[0];
   }
 
-  private static float[][][] drawSeven() {
+  static float[][][] drawSeven() {
     float[][][] pixels = new float[28][28][1];
     for (int y = 8; y < 25; y++) {
       boolean isBar = y < 10;

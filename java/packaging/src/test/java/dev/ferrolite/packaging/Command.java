@@ -30,6 +30,11 @@ final class Command {
         .in(project);
   }
 
+  /** One of Zig's tools, which `make natives` installs. */
+  static Command zig(Object... words) {
+    return new Command(Build.TOOLS.resolve("dist-venv/bin/python"), "-m", "ziglang").add(words);
+  }
+
   Command add(Object... words) {
     for (Object word : words) {
       builder.command().add(word.toString());

@@ -69,8 +69,7 @@ class EmulatedTest {
   /** Builds it under the name of each system library that Android's libraries ask for. */
   private void buildBionicShim(String target) {
     for (String name : new String[] {"libc.so", "libm.so", "libdl.so", "liblog.so"}) {
-      new Command(Build.TOOLS.resolve("dist-venv/bin/python"), "-m", "ziglang", "cc")
-          .add("-target", target, "-shared", "-O2", "-o", folder.resolve(name))
+      Command.zig("cc", "-target", target, "-shared", "-O2", "-o", folder.resolve(name))
           .add(Build.ROOT.resolve("tools/dist/shims/bionic.c"))
           .succeed();
     }

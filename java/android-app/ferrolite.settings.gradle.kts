@@ -1,5 +1,6 @@
 gradle.beforeProject {
   configurations.configureEach {
+    if (!name.endsWith("Classpath")) return@configureEach
     val isUnitTest = "UnitTest" in name
     resolutionStrategy.dependencySubstitution {
       val ferrolite = module("dev.ferrolite:ferrolite-litert:0.1.0")
@@ -13,5 +14,23 @@ gradle.beforeProject {
           .using(module("dev.ferrolite:ferrolite:0.1.0"))
       }
     }
+  }
+}
+
+// A plug-in from outside the app may load Google's C library. It keeps that, without the classes.
+gradle.afterProject {
+  val runtimes = Regex("(tensorflow-lite|litert)(-gpu|-select-tf-ops)?")
+  val googles = configurations.flatMap { it.dependencies }.filter { runtimes.matches(it.name) }
+  if (googles.isNotEmpty() && !projectDir.startsWith(rootDir)) {
+    val archives = configurations.detachedConfiguration(*googles.toTypedArray())
+    archives.isTransitive = false
+    val libraries =
+      tasks.register<Jar>("cLibraries") {
+        destinationDirectory = layout.buildDirectory.dir("c-libraries")
+        duplicatesStrategy = DuplicatesStrategy.EXCLUDE
+        from({ archives.map { zipTree(it) } }) { include("jni/**/*.so") }
+        eachFile { path = path.replaceFirst("jni", "lib") }
+      }
+    dependencies.add("runtimeOnly", files(libraries))
   }
 }

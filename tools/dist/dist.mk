@@ -5,6 +5,8 @@ CROSS_RUST := .tools/rust-$(CROSS_RUST_VERSION)
 DIST_VENV := .tools/dist-venv
 DIST_PYTHON := PATH="$(CURDIR)/$(CROSS_RUST)/bin:$(CURDIR)/$(DIST_VENV)/bin:$$PATH" python
 
+CENTRAL_UPLOAD := https://central.sonatype.com/api/v1/publisher/upload
+
 # java/packaging looks for these folders.
 CONSUMER_TOOLS := .tools/jdk-8/bin/java .tools/jdk-25/bin/java .tools/maven/bin/mvn
 ARM_JDK := .tools/jdk-linux-aarch64
@@ -15,7 +17,15 @@ WINE_RANDOM_DLL := $(WINE_PREFIX)/drive_c/windows/system32/bcryptprimitives.dll
 # $(call conda,FOLDER,PACKAGES)
 conda = micromamba create --quiet --yes --prefix "$(CURDIR)/$(1)" --channel conda-forge --no-deps $(2) >&2
 
-.PHONY: dist natives cross-rust test-packaging test-emulated
+.PHONY: release dist natives cross-rust test-packaging test-emulated
+
+release: $(INSTALL_GRADLE)
+	@test -n "$$CENTRAL_TOKEN" || { echo "Set CENTRAL_TOKEN to a user token of Maven Central." >&2; exit 1; }
+	$(GRADLE) $(GRADLE_FLAGS) checkPublisher
+	$(MAKE) dist
+	$(GRADLE) $(GRADLE_FLAGS) centralBundle
+	printf 'Authorization: Bearer %s' "$$CENTRAL_TOKEN" | \
+		curl --fail-with-body --header @- --form bundle=@build/central-bundle.zip $(CENTRAL_UPLOAD)
 
 dist: natives $(INSTALL_GRADLE) $(CONSUMER_TOOLS)
 	rm -rf build/repo
@@ -36,6 +46,7 @@ test-packaging: $(INSTALL_GRADLE) $(CONSUMER_TOOLS)
 
 test-emulated: $(INSTALL_GRADLE) $(ARM_JDK)/installed $(WINDOWS_JDK)/installed $(WINE_RANDOM_DLL)
 	$(GRADLE) $(GRADLE_FLAGS) -Pnatives=build/natives :packaging:emulatedTest
+	scripts/test-armv7.sh
 
 $(CROSS_RUST)/bin/cargo:
 	$(call conda,$(CROSS_RUST),$(addsuffix =$(CROSS_RUST_VERSION),rust rust-src rust-std-x86_64-unknown-linux-gnu))

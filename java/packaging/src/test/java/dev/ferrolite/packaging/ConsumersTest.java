@@ -110,6 +110,35 @@ class ConsumersTest {
 
   @Test
   @Tag("consumer")
+  void aPlugInKeepsGooglesCLibraryButNotItsClasses() throws IOException {
+    Path project = copyOfConsumer("gradle");
+    copyOfConsumer("plugin");
+
+    assertThat(gradle(project, ":plugin:listGooglesFiles").succeed())
+        .contains(
+            """
+            extracts: [tensorflow-lite-2.16.1.aar]
+            app gets: [lib/arm64-v8a/libtensorflowlite_jni.so]
+            """);
+  }
+
+  @Test
+  @Tag("release")
+  void anIncludedBuildGivesTheAndroidArchive() throws IOException {
+    Path checkout = folder.resolve("ferrolite");
+    new Command("git", "clone", commitWorkingTree(), checkout).succeed();
+    copyTree(Build.ROOT.resolve("build/natives"), checkout.resolve("build/natives"));
+
+    gradle(copyOfConsumer("gradle"), ":android:buildClasspath")
+        .add("--include-build", checkout)
+        .succeed();
+
+    Path archive = Path.of("build/distributions/ferrolite-android-" + Build.VERSION + ".aar");
+    assertThat(Files.exists(checkout.resolve("java/android").resolve(archive))).isTrue();
+  }
+
+  @Test
+  @Tag("consumer")
   void liteRt2BesideOursIsAConflict() throws IOException {
     // Google's is not on Maven Central, and its name is all that matters.
     Path repository = folder.resolve("google");

@@ -47,7 +47,8 @@ def recipe_for(target: Target) -> Recipe:
             return Recipe("cargo-zigbuild", target.triple)
         case System.MACOS:
             # Zig's own linker ignores the deployment target and exports every symbol.
-            options = ["-Clinker=rust-lld", f"-Clink-args=-install_name @rpath/{target.file_name}"]
+            # The linker also strips, because stripping afterwards can misalign the string table.
+            options = ["-Clinker=rust-lld", "-Cstrip=none", f"-Clink-args=-S -x -install_name @rpath/{target.file_name}"]
             environment = {"SDKROOT": str(sysroots.macos()), "MACOSX_DEPLOYMENT_TARGET": dotted(MACOS_VERSION)}
             return Recipe("cargo", target.triple, rustc_options=options, environment=environment)
         case System.ANDROID:
@@ -70,7 +71,7 @@ def android_link_options(target: Target) -> list[str]:
     if target.processor == "arm64-v8a":
         flags.append("--fix-cortex-a53-843419")  # Early Cortex-A53 cores get some ADRP sequences wrong.
     if ndk := os.environ.get("ANDROID_NDK_HOME"):
-        clang = f"{target.triple.replace('armv7', 'armv7a')}{ANDROID_API_LEVEL}-clang"
+        clang = f"{target.triple.replace('thumbv7neon', 'armv7a')}{ANDROID_API_LEVEL}-clang"
         linker = Path(ndk).resolve() / "toolchains/llvm/prebuilt/linux-x86_64/bin" / clang
         return [f"-Clinker={linker}", f"-Clink-arg=-Wl,{','.join(flags)}"]
     flags += ["--no-as-needed", *(f"-l{name}" for name in sysroots.ANDROID_LIBRARIES)]

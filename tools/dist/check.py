@@ -19,7 +19,6 @@ from targets import (
 )
 
 NATIVE_JAVA = ROOT / "java/src/main/java/dev/ferrolite/internal/Native.java"
-ANDROID_IMPORTS = Path(__file__).with_name("android-imports.txt")
 MOST_BYTES = {"android-arm64-v8a": 4_600_000}
 
 SYSTEM_LIBRARIES = {
@@ -86,14 +85,17 @@ def macos_problems(library: lief.MachO.Binary, target: Target) -> Iterator[str]:
         yield f"needs macOS {dotted(oldest)}, not {dotted(MACOS_VERSION)}"
     if target.processor == "aarch64" and not library.has_code_signature:
         yield "is not signed"
+    strings = library.symbol_command.strings_offset
+    if strings % 8:
+        yield f"has its string table at {strings}, but the newest macOS wants a multiple of 8"
+    imports = (str(symbol.name).removeprefix("_") for symbol in library.imported_symbols)
+    yield from unlisted_imports(imports, "macos-imports.txt", f"macOS {dotted(MACOS_VERSION)}")
 
 
 def android_problems(library: lief.ELF.Binary, target: Target) -> Iterator[str]:
     """What the dynamic linker of the oldest Android, or of one with large pages, would refuse."""
-    allowed = {line for line in ANDROID_IMPORTS.read_text().splitlines() if not line.startswith("#")}
-    for symbol in required_imports(library):
-        if symbol.name not in allowed:
-            yield f"imports {symbol.name!s}; if API level {ANDROID_API_LEVEL} has it, add it to {ANDROID_IMPORTS.name}"
+    imports = (str(symbol.name) for symbol in required_imports(library))
+    yield from unlisted_imports(imports, "android-imports.txt", f"API level {ANDROID_API_LEVEL}")
     for segment in library.segments:
         if segment.type == lief.ELF.Segment.TYPE.LOAD and segment.alignment < ANDROID_PAGE_BYTES:
             yield f"has a segment aligned to {segment.alignment} bytes, not {ANDROID_PAGE_BYTES}"
@@ -107,6 +109,14 @@ def android_problems(library: lief.ELF.Binary, target: Target) -> Iterator[str]:
         yield f"does not have the SONAME {target.file_name}"
     if library.has_section(".symtab"):
         yield "is not stripped"
+
+
+def unlisted_imports(imports: Iterable[str], list_name: str, oldest_system: str) -> Iterator[str]:
+    """The stand-ins that these are linked against let through what the oldest system lacks."""
+    allowed = Path(__file__).with_name(list_name).read_text().splitlines()
+    for name in imports:
+        if name not in allowed:
+            yield f"imports {name}; if {oldest_system} has it, add it to {list_name}"
 
 
 def required_imports(library: lief.ELF.Binary) -> list[lief.ELF.Symbol]:

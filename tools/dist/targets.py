@@ -61,7 +61,7 @@ TARGETS = {
         Target(System.MACOS, "aarch64", "aarch64-apple-darwin"),
         Target(System.MACOS, "x86_64", "x86_64-apple-darwin"),
         Target(System.ANDROID, "arm64-v8a", "aarch64-linux-android"),
-        Target(System.ANDROID, "armeabi-v7a", "armv7-linux-androideabi"),
+        Target(System.ANDROID, "armeabi-v7a", "thumbv7neon-linux-androideabi"),
         Target(System.ANDROID, "x86_64", "x86_64-linux-android"),
     ]
 }

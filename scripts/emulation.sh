@@ -3,7 +3,7 @@
 
 # This test prints the kernel sets that the CPU has.
 readonly WITNESS=cpu::backend::tests::names_parse_back
-readonly KERNEL_TESTS=(cpu:: parallel:: passes:: ops::{layers,binary,unary,normalize,recurrent,reduce,resize,sliding})
+readonly KERNEL_TESTS=(cpu:: parallel:: ops::{layers,binary,unary,normalize,recurrent,reduce,resize,sliding})
 
 # QEMU has no Cortex-A55, but its A76 has the same instructions.
 readonly A55_ID=0x411fd050

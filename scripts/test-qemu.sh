@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 source scripts/emulation.sh
 
 filters=("$@")
-((${#filters[@]})) || filters=("${KERNEL_TESTS[@]}")
+((${#filters[@]})) || filters=("${KERNEL_TESTS[@]}" passes::)
 
 install_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 arm_tests=$(CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \

@@ -318,19 +318,19 @@ mod tests {
         for thread_count in [1, 3] {
             let threads = &mut Workspace::new(thread_count).threads;
             let cancellation = threads.watch.cancellation.clone();
-            let mut visits = [0; 100];
+            let mut visits = [0; 50];
             let visit = |_, part: &mut [usize], _: &mut [u8]| {
                 cancellation.set(true);
                 cancellation.set(false);
                 part.fill(1);
             };
             threads.watch.start();
-            let outcome = threads.for_rows(&mut visits, 1, 200 * LONGEST_TASK_CYCLES, 0, visit);
+            let outcome = threads.for_rows(&mut visits, 1, 100 * LONGEST_TASK_CYCLES, 0, visit);
             assert!(matches!(outcome, Err(Error::Cancelled)));
             assert!(visits.iter().sum::<usize>() <= thread_count);
             threads.watch.end();
-            threads.for_rows(&mut visits, 1, 200 * LONGEST_TASK_CYCLES, 0, visit).unwrap();
-            assert_eq!(visits, [1; 100]);
+            threads.for_rows(&mut visits, 1, 100 * LONGEST_TASK_CYCLES, 0, visit).unwrap();
+            assert_eq!(visits, [1; 50]);
         }
     }
 

@@ -3,8 +3,22 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
+
+long __sysconf(int name);
 
 int *__errno(void) { return &errno; }
+
+// Android numbers these names otherwise, and a JVM asks for none of glibc's with the same numbers.
+// It replaces a function that glibc has, so this library must be preloaded.
+long sysconf(int name) {
+  switch (name) {
+    case 39: return __sysconf(_SC_PAGESIZE);
+    case 97: return __sysconf(_SC_NPROCESSORS_ONLN);
+    case 98: return __sysconf(_SC_PHYS_PAGES);
+    default: return __sysconf(name);
+  }
+}
 
 int __system_property_get(const char *name, char *value) {
   *value = 0;

@@ -48,6 +48,7 @@ class EmulatedTest {
     buildBionicShim("x86_64-linux-gnu");
     new Command(Build.JAVA, androidLibraryOption("x86_64"))
         .environment("LD_LIBRARY_PATH", folder)
+        .environment("LD_PRELOAD", folder.resolve("libc.so"))
         .smoke()
         .assertReadsSeven();
   }
@@ -55,8 +56,9 @@ class EmulatedTest {
   @Test
   void androidOnArmOverGlibc() {
     buildBionicShim("aarch64-linux-gnu");
-    new Command("qemu-aarch64", "-L", ARM_ROOT, "-E", "LD_LIBRARY_PATH=" + folder, ARM_JAVA)
-        .add(androidLibraryOption("arm64-v8a"))
+    new Command("qemu-aarch64", "-L", ARM_ROOT, "-E", "LD_LIBRARY_PATH=" + folder)
+        .add("-E", "LD_PRELOAD=" + folder.resolve("libc.so"))
+        .add(ARM_JAVA, androidLibraryOption("arm64-v8a"))
         .smoke()
         .assertReadsSeven();
   }

@@ -94,8 +94,7 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
 #[inline(always)]
 fn widen_extremes<S: Simd>(simd: S, values: &[f32], lows: &mut [S::F32], highs: &mut [S::F32]) {
     for (index, vector) in load_four(simd, values).into_iter().enumerate() {
-        lows[index] = vector.min_with_number(lows[index]);
-        highs[index] = vector.max_with_number(highs[index]);
+        (lows[index], highs[index]) = (vector.min(lows[index]), vector.max(highs[index]));
     }
 }
 
@@ -235,6 +234,16 @@ impl<S: Simd> FloatTerms<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_signalling_nan_takes_nothing_from_a_range() {
+        let mut values = [0.5; 192];
+        (values[0], values[1]) = (-3.0, 7.0);
+        values[64..66].fill(f32::from_bits(0x7f80_0001));
+        for isa in Isa::available() {
+            assert_eq!(with_simd!(isa, simd => extremes(simd, &values)), (-3.0, 7.0), "{isa:?}");
+        }
+    }
 
     #[test]
     fn vectors_give_the_very_ranges_and_steps_of_the_definition() {

@@ -413,13 +413,8 @@ pub(crate) trait Floats<S: Simd>: Copy {
         a.mul_add(b, self)
     }
 
-    /// Like [`min`](Self::min), for a `number` that is not NaN. A signalling NaN may give NaN.
-    #[inline(always)]
-    fn min_with_number(self, number: Self) -> Self {
-        self.min(number)
-    }
-
-    /// Likewise for [`max`](Self::max).
+    /// Like [`max`](Self::max), for a `number` that is not NaN and a `self` that arithmetic gave,
+    /// which is never a signalling NaN.
     #[inline(always)]
     fn max_with_number(self, number: Self) -> Self {
         self.max(number)

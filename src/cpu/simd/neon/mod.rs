@@ -291,7 +291,6 @@ impl<const DOT: bool> Floats<Neon<DOT>> for F32x4<DOT> {
 
     #[cfg(target_arch = "aarch64")]
     binary_intrinsics! {
-        min_with_number => vminnmq_f32,
         max_with_number => vmaxnmq_f32,
     }
 

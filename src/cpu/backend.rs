@@ -198,7 +198,7 @@ mod tests {
 
     #[test]
     fn names_parse_back() {
-        // The scripts that emulate other CPUs look for this line.
+        // The scripts that emulate other CPUs look for these lines.
         println!("Loads halves: {}", crate::cpu::core_kind::loads_halves());
         println!("Kernel sets: {:?}", Kernels::available().map(Kernels::name).collect::<Vec<_>>());
         for kernels in Kernels::available() {

@@ -48,7 +48,8 @@ def recipe_for(target: Target) -> Recipe:
         case System.MACOS:
             # Zig's own linker ignores the deployment target and exports every symbol.
             # The linker also strips, because stripping afterwards can misalign the string table.
-            options = ["-Clinker=rust-lld", "-Cstrip=none", f"-Clink-args=-S -x -install_name @rpath/{target.file_name}"]
+            link_arguments = f"-S -x -install_name @rpath/{target.file_name}"
+            options = ["-Clinker=rust-lld", "-Cstrip=none", f"-Clink-args={link_arguments}"]
             environment = {"SDKROOT": str(sysroots.macos()), "MACOSX_DEPLOYMENT_TARGET": dotted(MACOS_VERSION)}
             return Recipe("cargo", target.triple, rustc_options=options, environment=environment)
         case System.ANDROID:
